@@ -1,0 +1,1 @@
+"""Geometry, shared types, protocols, checkpoints and errors."""

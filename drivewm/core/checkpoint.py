@@ -1,0 +1,93 @@
+"""A run is a folder with one safetensors checkpoint for each trained stage."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from safetensors import SafetensorError, safe_open
+
+from drivewm.core.errors import InputError, reading
+from drivewm.core.files import check_version, digest, replacing
+from drivewm.core.settings import Settings
+
+if TYPE_CHECKING:  # headers are read without torch
+    from torch import Tensor, nn
+
+FORMAT, VERSION = "drivewm-checkpoint", 1
+
+
+class Provenance(Settings):
+    """Everything that decides a stage's weights."""
+
+    stage: str
+    config: dict[str, Any]
+    seed: int
+    data: str  # fingerprint of the training logs
+    parents: dict[str, str]  # identity of each stage that this one was trained on
+
+
+class Header(Settings):
+    format: str = FORMAT
+    version: int = VERSION
+    identity: str
+    provenance: Provenance
+    step: int
+    held_out: dict[str, float] = {}
+
+
+def save_checkpoint(
+    path: Path, tensors: dict[str, "Tensor"], provenance: Provenance, step: int, held_out: dict[str, float]
+) -> Header:
+    from safetensors.torch import save, save_file
+
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    header = Header(identity=digest(save(tensors)), provenance=provenance, step=step, held_out=held_out)
+    with replacing(path) as scratch:
+        save_file(tensors, scratch, {"drivewm": header.model_dump_json()})
+    return header
+
+
+def read_header(path: Path) -> Header:
+    with reading(path, SafetensorError), safe_open(path, "numpy") as file:
+        values = json.loads((file.metadata() or {}).get("drivewm", "null"))
+        check_version(path, values, FORMAT, VERSION)
+        return Header.model_validate(values)
+
+
+def read_tensors(path: Path) -> dict[str, "Tensor"]:
+    from safetensors.torch import load_file
+
+    with reading(path, SafetensorError):
+        return load_file(path)
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    def path(self, stage: str) -> Path:
+        return self.folder / f"{stage}.safetensors"
+
+    def header(self, stage: str) -> Header:
+        """The stage's header, once it is known to fit the stages that it was trained on."""
+        command = f"drivewm train {stage} --data DATA --out {shlex.quote(str(self.folder))}"
+        if not self.path(stage).is_file():
+            raise InputError(f"{self.folder}: the {stage} stage is not trained; run `{command}`")
+        header = read_header(self.path(stage))
+        for parent, identity in header.provenance.parents.items():
+            if self.header(parent).identity != identity:
+                raise InputError(
+                    f"{self.path(stage)}: trained on a different {parent} stage; run `{command} --restart`"
+                )
+        return header
+
+    def config(self, stage: str) -> dict[str, Any]:
+        return self.header(stage).provenance.config
+
+    def load(self, stage: str, model: "nn.Module") -> None:
+        """Fill every tensor of `model`, and freeze it."""
+        with reading(self.path(stage), RuntimeError):
+            model.load_state_dict(read_tensors(self.path(stage)))
+        model.eval().requires_grad_(False)

@@ -1,0 +1,28 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """Bad input, described in one line that names the file or setting and the cause."""
+
+
+@contextmanager
+def reading(source: object, *also: type[Exception]) -> Iterator[None]:
+    """Turn a failure to read or parse `source` into an `InputError` that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or _one_line(error)}") from error
+    except (ValueError, EOFError, RecursionError, *also) as error:
+        raise InputError(f"{source}: {_one_line(error)}") from error
+
+
+def _one_line(error: BaseException) -> str:
+    if hasattr(error, "errors"):  # pydantic, which `--help` should not have to import
+        first = error.errors()[0]
+        cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        field = ".".join(map(str, first["loc"]))
+        return f"{field}: " * bool(field) + cause.removeprefix("Value error, ")
+    return " ".join(str(error).split())

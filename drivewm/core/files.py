@@ -1,0 +1,64 @@
+"""Writing files so that a crash never leaves half of one, and naming contents by their hash."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from drivewm.core.errors import InputError, reading
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` once the block has succeeded."""
+    scratch = path.with_name(f".partial-{path.name}")
+    with reading(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    with reading(path):
+        return json.loads(path.read_bytes())
+
+
+def check_version(path: Path, header: Any, kind: str, newest: int) -> None:
+    """Refuse a file of another kind, or one from a later release."""
+    if not isinstance(header, dict) or header.get("format") != kind:
+        raise InputError(f"{path}: not a {kind} file")
+    if header.get("version") not in range(1, newest + 1):
+        raise InputError(f"{path}: format version {header.get('version')} needs a newer drivewm")
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Create an output folder and keep other drivewm processes out of it."""
+    with reading(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(folder / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"{folder}: another drivewm process is writing here") from None
+    with held:
+        yield
+
+
+def digest(*parts: bytes | str) -> str:
+    """A short, stable identity for some content."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
+    return hashed.hexdigest()[:16]

@@ -1,0 +1,78 @@
+"""Rigid transforms. Right-handed: x forward, y left, z up; metres and radians."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def pose(x: float = 0, y: float = 0, z: float = 0, roll: float = 0, pitch: float = 0, yaw: float = 0) -> Array:
+    """The 4x4 transform with rotation Rz(yaw) Ry(pitch) Rx(roll). Positive pitch is nose down."""
+    cr, sr, cp, sp, cy, sy = (f(angle) for angle in (roll, pitch, yaw) for f in (math.cos, math.sin))
+    return np.array(
+        [
+            [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr, x],
+            [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr, y],
+            [-sp, cp * sr, cp * cr, z],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def euler_angles(transform: Array) -> tuple[float, float, float]:
+    """Roll, pitch and yaw, as `pose` takes them."""
+    roll = math.atan2(transform[2, 1], transform[2, 2])
+    pitch = math.atan2(-transform[2, 0], math.hypot(transform[0, 0], transform[1, 0]))
+    return roll, pitch, float(yaw_of(transform))
+
+
+def yaw_of(transform: Array) -> Array:
+    """Heading of (..., 4, 4) or planar (..., 3, 3) transforms."""
+    return np.arctan2(transform[..., 1, 0], transform[..., 0, 0])
+
+
+def planar_pose(x: Array, y: Array, yaw: Array) -> Array:
+    """(..., 3, 3) transforms in the ground plane."""
+    cos, sin, zero = np.cos(yaw), np.sin(yaw), np.zeros_like(yaw)
+    rows = np.stack([cos, -sin, x, sin, cos, y, zero, zero, zero + 1], axis=-1)
+    return rows.reshape(*np.shape(yaw), 3, 3)
+
+
+def flatten(transform: Array) -> Array:
+    """The planar part of (..., 4, 4) transforms."""
+    return planar_pose(transform[..., 0, 3], transform[..., 1, 3], yaw_of(transform))
+
+
+def transform_points(a_from_b: Array, points: Array) -> Array:
+    """Move (..., N, D) points by (..., D + 1, D + 1) transforms, keeping their precision."""
+    a_from_b = a_from_b.astype(points.dtype)
+    return points @ a_from_b[..., :-1, :-1].swapaxes(-1, -2) + a_from_b[..., None, :-1, -1]
+
+
+def wrap_angle(angle: Any) -> Any:
+    """The same angle in [-pi, pi)."""
+    return (angle + math.pi) % math.tau - math.pi
+
+
+def arc_lengths(points: Array) -> Array:
+    """Distance along an (N, D) polyline to each of its points."""
+    return np.concatenate([[0.0], np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()])
+
+
+def interpolate(at: Array, known: Array, values: Array) -> Array:
+    """`np.interp` for (N, D) values."""
+    return np.stack([np.interp(at, known, column) for column in values.T], axis=-1)
+
+
+def headings(points: Array) -> Array:
+    """Unwrapped direction of an (N, D) polyline at each of its points."""
+    tangent = np.gradient(points[:, :2], axis=0)
+    return np.unwrap(np.arctan2(tangent[:, 1], tangent[:, 0]))
+
+
+def leftward(yaw: Array) -> Array:
+    """(..., 2) unit vectors to the left of each heading."""
+    return np.stack([-np.sin(yaw), np.cos(yaw)], axis=-1)

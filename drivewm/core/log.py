@@ -1,0 +1,38 @@
+"""The protocol that every data set and recording is read through."""
+
+from typing import Protocol
+
+from drivewm.core.frame import Frame
+from drivewm.core.geometry import Array
+from drivewm.core.rig import Rig
+
+
+class Log(Protocol):
+    """Frames in time order. Poses are at hand; sensor data is read when asked for."""
+
+    name: str
+    rig: Rig
+    times: Array  # (N,) seconds
+    world_from_ego: Array  # (N, 4, 4) float64
+    missing_frames: int  # listed by the data set, but not on disk
+
+    def points(self, index: int) -> Array: ...
+
+    def image(self, index: int, camera: str) -> Array: ...
+
+    def boxes(self, index: int) -> Array | None: ...
+
+    def caption(self, index: int) -> str: ...
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, index: int) -> Frame:
+        return Frame(
+            time=float(self.times[index]),
+            world_from_ego=self.world_from_ego[index],
+            points=self.points(index) if self.rig.lidar else None,
+            images={camera.name: self.image(index, camera.name) for camera in self.rig.cameras},
+            boxes=self.boxes(index),
+            caption=self.caption(index),
+        )

@@ -1,0 +1,85 @@
+"""Sensors and where they sit. The ego frame's origin is on the ground, under the rear axle."""
+
+import math
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from drivewm.core.geometry import Array, euler_angles, pose
+from drivewm.core.settings import Settings
+
+Pixels = Annotated[int, Field(ge=1, le=8192)]
+Elevation = Annotated[float, Field(gt=-math.pi / 2, lt=math.pi / 2)]
+
+
+class Mount(Settings):
+    """A sensor's pose in the ego frame. Every sensor, cameras too, looks along its own x axis."""
+
+    x: float = 0.0
+    y: float = 0.0
+    z: float = 0.0
+    roll: float = 0.0
+    pitch: float = 0.0
+    yaw: float = 0.0
+
+    @classmethod
+    def from_matrix(cls, ego_from_sensor: Array) -> "Mount":
+        x, y, z = ego_from_sensor[:3, 3]
+        roll, pitch, yaw = euler_angles(ego_from_sensor)
+        return cls(x=x, y=y, z=z, roll=roll, pitch=pitch, yaw=yaw)
+
+    @property
+    def ego_from_sensor(self) -> Array:
+        return pose(self.x, self.y, self.z, self.roll, self.pitch, self.yaw)
+
+
+class Camera(Settings):
+    """A pinhole camera with square pixels."""
+
+    name: str = Field("front", pattern=r"^[A-Za-z0-9_-]+$")
+    mount: Mount = Mount(x=2.0, z=1.7)
+    width: Pixels = 128
+    height: Pixels = 64
+    fov: float = Field(math.pi / 2, gt=0, lt=math.pi)  # horizontal
+    centre: tuple[float, float] | None = None  # principal point, from the top-left corner; default: the middle
+    depth: bool = False
+    semantics: bool = False
+
+    @property
+    def focal_length(self) -> float:
+        return self.width / 2 / math.tan(self.fov / 2)
+
+    @property
+    def principal_point(self) -> tuple[float, float]:
+        return self.centre or (self.width / 2, self.height / 2)
+
+
+class Lidar(Settings):
+    """A spinning LiDAR. The defaults are every other beam and column of the CARLA Leaderboard's."""
+
+    mount: Mount = Mount(x=1.4, z=2.2)
+    channels: int = Field(32, ge=1, le=512)
+    columns: int = Field(468, ge=8, le=16384)
+    highest: Elevation = math.radians(10)
+    lowest: Elevation = math.radians(10 - 40 * 62 / 63)
+    range: float = Field(85.0, gt=0, le=500)
+    noise: float = Field(0.01, ge=0)  # standard deviation of the range
+    dropout: float = Field(0.05, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _check_beams(self) -> "Lidar":
+        if self.lowest > self.highest:
+            raise ValueError("the lowest beam is above the highest")
+        return self
+
+
+class Rig(Settings):
+    lidar: Lidar | None = None
+    cameras: tuple[Camera, ...] = ()
+    rate_hz: PositiveFloat = 10.0
+
+    @model_validator(mode="after")
+    def _check_names(self) -> "Rig":
+        if len({camera.name for camera in self.cameras}) < len(self.cameras):
+            raise ValueError("two cameras share a name")
+        return self

@@ -1,0 +1,36 @@
+"""Reading XML with messages that name the element."""
+
+import math
+from xml.etree.ElementTree import Element, ParseError, fromstring
+
+from drivewm.core.errors import InputError, reading
+
+
+def parse_xml(text: str | bytes, source: str, root_tag: str) -> Element:
+    with reading(source, ParseError, LookupError):
+        root = fromstring(text)
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]  # OpenDRIVE 1.6 has a namespace
+    if root.tag != root_tag:
+        raise InputError(f"{source}: expected <{root_tag}>, found <{root.tag}>")
+    return root
+
+
+def text_of(element: Element, name: str, place: str) -> str:
+    value = element.get(name)
+    if value is None:
+        raise InputError(f"{place}: <{element.tag}> has no {name}")
+    return value.strip()
+
+
+def number_of(element: Element, name: str, place: str, default: float | None = None, largest: float = 1e7) -> float:
+    if default is not None and name not in element.attrib:
+        return default
+    text = text_of(element, name, place)
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not abs(value) <= largest:
+        raise InputError(f"{place}: <{element.tag}> has {name}={text!r}, which is not a number within {largest:g}")
+    return value

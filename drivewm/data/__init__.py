@@ -1,0 +1,1 @@
+"""Data set readers, the log format and clips."""

@@ -1,0 +1,1 @@
+"""Suites of routes and their scores."""

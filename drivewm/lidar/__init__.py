@@ -1,0 +1,1 @@
+"""Voxels, sparse convolution, the backbone and AD-L-JEPA."""

@@ -1,0 +1,51 @@
+"""Settings of the voxel grid, the backbone and AD-L-JEPA."""
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from drivewm.core.forecast import BevGrid
+from drivewm.core.settings import Settings
+
+BEV_STRIDE = 8  # voxels along each side of a BEV cell
+MIN_LAYERS = 24  # the backbone halves the height four times
+
+
+class VoxelConfig(Settings):
+    """Ranges and sizes are x, y, z in the ego frame."""
+
+    lower: tuple[float, float, float] = (-12.8, -19.2, -1.0)
+    upper: tuple[float, float, float] = (38.4, 19.2, 3.0)
+    size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2, 0.2, 0.1)
+    max_points: PositiveInt = 5
+    max_voxels: PositiveInt = 16000
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> "VoxelConfig":
+        for axis, low, high, size, multiple in zip("xyz", self.lower, self.upper, self.size, (BEV_STRIDE,) * 2 + (1,)):
+            count = (high - low) / size / multiple
+            if count < 0.5 or abs(count - round(count)) > 1e-4:
+                raise ValueError(f"the {axis} range must be a positive multiple of {multiple * size:g} m")
+        if self.shape[0] < MIN_LAYERS:
+            raise ValueError(f"the z range holds {self.shape[0]} voxels, and the backbone needs {MIN_LAYERS}")
+        return self
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Voxels along z, y and x."""
+        x, y, z = (round((high - low) / size) for low, high, size in zip(self.lower, self.upper, self.size))
+        return z, y, x
+
+    def bev_grid(self, stride: int = BEV_STRIDE) -> BevGrid:
+        """The raster whose cells are `stride` voxels wide."""
+        _, rows, columns = self.shape
+        cell_x, cell_y = self.size[0] * stride, self.size[1] * stride
+        return BevGrid(self.lower[0], self.lower[1], cell_x, cell_y, rows // stride, columns // stride)
+
+
+class JepaConfig(Settings):
+    voxels: VoxelConfig = VoxelConfig()
+    # Four stages and the output. VoxelBackBone8x has (16, 32, 64, 64, 128).
+    channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (8, 16, 32, 32, 32)
+    mask_ratio: float = Field(0.5, gt=0, lt=1)
+    occupied_weight: float = Field(0.75, ge=0, le=1)
+    variance_weight: float = Field(1.0, ge=0)
+    ema_momentum: float = Field(0.996, ge=0, le=1)

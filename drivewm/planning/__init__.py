@@ -1,0 +1,1 @@
+"""Agents that drive on a world model's forecast."""

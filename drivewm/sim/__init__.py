@@ -1,0 +1,1 @@
+"""The embedded simulator, the expert and the scorer."""

@@ -1,0 +1,1 @@
+"""Staging hazards along a route."""

@@ -1,0 +1,1 @@
+"""OpenDRIVE maps, generated towns, lane networks and routing."""

@@ -1,0 +1,125 @@
+"""Who gives way to whom: turns, lights, signs, conflicting lanes and crosswalks."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from drivewm.core.geometry import Array, wrap_angle
+from drivewm.sim.maps import network, roads
+from drivewm.sim.maps.curves import cubics_at
+from drivewm.sim.maps.lanes import Strip, faces
+from drivewm.sim.maps.network import CROSSWALK, DRIVING, LEFT, NONE, PAVEMENT, RIGHT, STRAIGHT, xyz
+from drivewm.sim.maps.roads import RoadMap, Signal
+
+CONTROLS = {roads.YIELD: network.GIVE_WAY, roads.STOP: network.STOP_SIGN, roads.LIGHT: network.TRAFFIC_LIGHT}
+SIGNAL_REACH = 25.0  # a signal this near a junction governs its mouth
+CONFLICT_DISTANCE = 2.9  # between lane centres
+
+
+def _inside(lanes: Array) -> Array:
+    return (lanes["junction"] != NONE) & (lanes["kind"] == DRIVING)
+
+
+def entry_of(lanes: Array, lane: int) -> int:
+    """The first lane of the way through a junction that `lane` is part of."""
+    for _ in range(64):  # a ring of junction lanes has no first one
+        before = lanes["predecessor"][lane]
+        if before == NONE or lanes["junction"][before] != lanes["junction"][lane]:
+            break
+        lane = before
+    return int(lane)
+
+
+def mark_turns(lanes: Array, points: Array) -> None:
+    """Gate each way into a junction, and note which way it turns."""
+    turned = points["yaw"][lanes["first"] + lanes["count"] - 1] - points["yaw"][lanes["first"]]
+    ways = defaultdict(list)
+    for lane in np.flatnonzero(_inside(lanes)):
+        ways[entry_of(lanes, lane)].append(lane)
+    for entry, way in ways.items():
+        angle = turned[way].sum()
+        lanes["turn"][way] = STRAIGHT if abs(angle) < 0.6 else LEFT if angle > 0 else RIGHT
+        lanes["gated"][entry] = True
+
+
+def _governed(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Iterator[tuple[Signal, int, float]]:
+    """Each light or sign, with a lane that it gates and the distance along that lane."""
+    for number, strip in enumerate(strips):
+        road, lane = road_map.roads[strip.key.road], lanes[number]
+        section = road.sections[strip.key.section]
+        for signal in road.signals if strip.driving else ():
+            here = section.start <= min(max(signal.s, 0), road.length) <= section.end
+            if signal.type not in CONTROLS or not here or not faces(signal, road, strip.key.lane):
+                continue
+            s = abs(strip.road_s - signal.s).argmin() / lane["density"]
+            mouths = [after for after in lane["successors"][: lane["successor_count"]] if _inside(lanes[after])]
+            if strip.junction is not None:
+                yield signal, entry_of(lanes, number), 0.0
+            elif mouths and strip.length - s < SIGNAL_REACH:
+                yield from ((signal, mouth, 0.0) for mouth in mouths)
+            else:
+                yield signal, number, s
+
+
+def place_controls(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Array:
+    """Put signs and lights on their lanes. The lights of a junction take turns, by controller."""
+    numbers: dict[tuple[int, str], int] = {}
+    phases: dict[int, dict[str, int]] = defaultdict(dict)
+    lights = []
+    for signal, number, s in _governed(road_map, strips, lanes):
+        lane = lanes[number]
+        if CONTROLS[signal.type] <= lane["control"]:  # the stricter one holds
+            continue
+        lane["gated"], lane["gate_s"], lane["control"] = True, s, CONTROLS[signal.type]
+        if signal.type == roads.LIGHT:
+            group = int(lane["junction"]) if lane["junction"] != NONE else -1 - len(numbers)
+            if (group, signal.id) not in numbers:
+                numbers[group, signal.id] = len(lights)
+                turn = road_map.controllers.get(signal.id, f"signal {signal.id}")
+                lights.append((group, phases[group].setdefault(turn, len(phases[group]))))
+            lane["light"] = numbers[group, signal.id]
+    groups = {group: number for number, group in enumerate(phases)}
+    rows = [(groups[group], phase, max(len(phases[group]), 2)) for group, phase in lights]
+    return np.array(rows, network.LIGHT)
+
+
+def find_conflicts(lanes: Array, points: Array) -> Array:
+    """Pairs of junction lanes that come close, unless they only fan out from one lane."""
+    inside = points[_inside(lanes)[points["lane"]]]
+    pairs = inside["lane"][KDTree(xyz(inside)).query_pairs(CONFLICT_DISTANCE, output_type="ndarray")]
+    keys = np.unique(np.concatenate([pairs @ (len(lanes), 1), pairs @ (1, len(lanes))]))
+    a, b = np.divmod(keys, len(lanes))
+    origin = np.full(len(lanes), NONE)
+    for lane in np.flatnonzero(_inside(lanes)):
+        origin[lane] = lanes["predecessor"][entry_of(lanes, lane)]
+    rivals = (origin[a] != origin[b]) & (lanes["junction"][a] == lanes["junction"][b])
+    lanes["conflict_count"] = np.bincount(a[rivals], minlength=len(lanes))
+    lanes["first_conflict"] = lanes["conflict_count"].cumsum() - lanes["conflict_count"]
+    return b[rivals]
+
+
+def find_crosswalks(road_map: RoadMap, lanes: Array, points: Array) -> Array:
+    pavement = points[lanes["kind"][points["lane"]] == PAVEMENT]
+    pavement_tree = KDTree(xyz(pavement))
+    lit = lanes[lanes["light"] != NONE]
+    stop_lines = xyz(points[lit["first"] + (lit["gate_s"] * lit["density"]).astype(int)])
+    rows = []
+    for road in road_map.roads.values():
+        for s, t, turn, corners in road.crosswalks:
+            (position,), (heading,) = road.reference(np.array([s]))
+            size, middle = np.ptp(corners, axis=0), (corners.max(0) + corners.min(0)) / 2
+            half = size[0] / 2 if size[0] >= size[1] else 0.5j * size[1]
+            local = complex(*middle) + np.array([-half, half])
+            ends = position + (1j * t + local * np.exp(1j * wrap_angle(turn))) * np.exp(1j * heading)
+            ends = np.column_stack([ends.real, ends.imag, cubics_at(road.elevation, np.array([s, s]))])
+            gaps, nearest = pavement_tree.query(ends)
+            walkable = gaps.max() < 5
+            feet = pavement[nearest] if walkable else {"lane": (NONE, NONE), "s": (0, 0)}
+            reach = np.linalg.norm(stop_lines - ends.mean(0), axis=1)
+            light = lit["light"][reach.argmin()] if reach.min(initial=math.inf) < size.max() / 2 + 5 else NONE
+            if size.min() > 0:
+                rows.append((ends, size.min(), feet["lane"], feet["s"], light))
+    return np.array(rows, CROSSWALK)

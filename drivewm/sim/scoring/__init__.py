@@ -1,0 +1,1 @@
+"""The CARLA Leaderboard's rules, route files and results, for any simulator."""

@@ -1,0 +1,1 @@
+"""Scenery, and the LiDAR and cameras that see it."""

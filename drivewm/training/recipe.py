@@ -1,0 +1,75 @@
+"""What a stage gives the training loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate.utils import send_to_device
+from torch import nn
+from torch.utils.data import default_collate
+
+from drivewm.core.checkpoint import Run
+from drivewm.core.errors import InputError
+from drivewm.core.log import Log
+from drivewm.data.clips import Clips, split
+from drivewm.training.config import TrainingConfig
+
+
+@dataclass(frozen=True)
+class Job:
+    config: TrainingConfig
+    logs: Sequence[Log]
+    run: Run
+    device: torch.device
+
+
+class Recipe(ABC):
+    """Calling `model` on a batch returns named scalars, of which "loss" is minimised.
+
+    All chance goes through the `rng` of `sample`. The loop seeds it by step and sample, so a resumed run
+    sees exactly the batches of an unbroken one.
+    """
+
+    model: nn.Module
+
+    def __init__(self, job: Job, length: int = 1, step_s: float = 1.0) -> None:
+        self.device = job.device
+        self.training, self.held_out = (Clips(spans, length, step_s) for spans in split(job.logs))
+        if not len(self.training):
+            raise InputError(f"{job.logs[0].name}: no training log has {length} frames that are {step_s:g} s apart")
+
+    def resolved(self) -> dict[str, Any]:
+        """What loading the model needs besides its config."""
+        return {}
+
+    @abstractmethod
+    def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Any:
+        """One training sample, on the CPU. It may run in a worker process."""
+
+    def collate(self, samples: list[Any]) -> Any:
+        return default_collate(samples)
+
+    def arguments(self, batch: Any) -> Sequence[Any]:
+        """The model's arguments, for a batch that is on the device. Frozen networks run here."""
+        return batch
+
+    def after_step(self, progress: float) -> None:  # noqa: B027
+        """Called after each optimiser step, with the share of training that is done."""
+
+    @abstractmethod
+    def measure(self, count: int) -> dict[str, float]:
+        """Figures on up to `count` held-out samples, each beside a trivial baseline."""
+
+    def batches(self, clips: Clips, count: int, size: int = 4) -> Iterator[Any]:
+        """Up to `count` evenly spread samples, the same ones every time, in batches on the device."""
+        numbers = clips.spread(count)
+        for start in range(0, len(numbers), size):
+            samples = [self.draw(clips, n, np.random.default_rng(n)) for n in numbers[start : start + size]]
+            yield send_to_device(self.collate(samples), self.device)
+
+    def draw(self, clips: Clips, number: int, rng: np.random.Generator) -> Any:
+        log, frames = clips[number]
+        return self.sample(log, frames.tolist(), rng)

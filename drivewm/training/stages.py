@@ -1,0 +1,99 @@
+"""Training one stage of a run: reuse it, resume it or refuse, then save it with its provenance."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from importlib import import_module
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+
+from drivewm.core.checkpoint import Header, Provenance, Run, read_header, save_checkpoint
+from drivewm.core.errors import InputError
+from drivewm.core.files import digest, exclusive
+from drivewm.core.log import Log
+from drivewm.core.progress import say
+from drivewm.data.clips import fingerprint
+from drivewm.training.config import STAGES, TrainingConfig
+from drivewm.training.loop import fit
+from drivewm.training.recipe import Job, Recipe
+
+
+def recipe_for(stage: str) -> Callable[[Job], Recipe]:
+    """Imported on demand, since diffusers alone takes seconds."""
+    return getattr(import_module(f"drivewm.training.{stage}"), f"{stage.title()}Recipe")
+
+
+def train_stages(
+    stages: Sequence[str],
+    config: TrainingConfig,
+    logs: Sequence[Log],
+    run: Run,
+    *,
+    seed: int,
+    device: str,
+    workers: int,
+    restart: bool,
+) -> dict[str, Header]:
+    for log in logs:
+        if not log.rig.lidar or (not log.rig.cameras and set(stages) != {"jepa"}):
+            raise InputError(f"{log.name}: has no {'camera' if log.rig.lidar else 'LiDAR'}, which training needs")
+    data = digest(*map(fingerprint, logs))
+    headers = {}
+    for stage in stages:
+        accelerator = Accelerator(cpu=device == "cpu", log_with="tensorboard", project_dir=run.folder / "tensorboard")
+        provenance = Provenance(
+            stage=stage,
+            config={
+                "model": getattr(config, stage).model_dump(mode="json"),
+                "train": getattr(config.train, stage).model_dump(mode="json"),
+            },
+            seed=seed,
+            data=data,
+            parents={parent: run.header(parent).identity for parent in STAGES[stage]},
+        )
+        with exclusive(run.folder) if accelerator.is_main_process else nullcontext():
+            _train(Job(config, logs, run, accelerator.device), provenance, accelerator, workers, restart)
+        headers[stage] = run.header(stage)
+    return headers
+
+
+def _train(job: Job, provenance: Provenance, accelerator: Accelerator, workers: int, restart: bool) -> None:
+    stage = provenance.stage
+    final, progress = job.run.path(stage), job.run.folder / "progress" / f"{stage}.safetensors"
+    if restart:
+        progress.unlink(missing_ok=True)  # the finished checkpoint stays until there is one to replace it
+    elif existing := next((path for path in (progress, final) if path.exists()), None):
+        stored = read_header(existing).provenance.model_dump()
+        if changed := next(_differences(provenance.model_dump(), stored), None):
+            raise InputError(f"{existing}: was trained with other {changed}; use another --out, or --restart")
+        if existing == final:
+            say(f"{stage}: already trained")
+            return
+
+    torch.manual_seed(provenance.seed)
+    with accelerator.main_process_first():  # it fills the caches
+        recipe = recipe_for(stage)(job)
+    provenance = provenance.model_copy(update={"config": provenance.config | recipe.resolved()})
+    schedule = getattr(job.config.train, stage)
+    accelerator.init_trackers(stage)
+    try:
+        fit(recipe, schedule, provenance, progress, accelerator, workers)
+        if accelerator.is_main_process:
+            with torch.no_grad():
+                held_out = recipe.measure(schedule.held_out) if len(recipe.held_out) else {}
+            accelerator.log({f"held_out/{name}": value for name, value in held_out.items()}, schedule.steps)
+            save_checkpoint(final, recipe.model.state_dict(), provenance, schedule.steps, held_out)
+            progress.unlink(missing_ok=True)
+    finally:
+        for tracker in accelerator.trackers:
+            tracker.finish()
+    accelerator.wait_for_everyone()
+
+
+def _differences(wanted: dict[str, Any], stored: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(stored.get(key), dict):
+            yield from _differences(value, stored[key], f"{prefix}{key}.")
+        elif value != stored.get(key):
+            yield f"{prefix}{key} ({stored.get(key)}, now {value})"

@@ -1,0 +1,1 @@
+"""The token world model: tokenizers, conditioning, transformer, sampling and decoder."""

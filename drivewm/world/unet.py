@@ -1,0 +1,51 @@
+"""A video U-Net of diffusers' blocks, with separate spatial and temporal layers."""
+
+from itertools import pairwise
+
+import torch
+from diffusers.models.attention_processor import Attention
+from diffusers.models.embeddings import TimestepEmbedding, Timesteps
+from diffusers.models.resnet import Downsample2D, SpatioTemporalResBlock, Upsample2D
+from diffusers.models.transformers.transformer_temporal import TransformerTemporalModel
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from drivewm.world.config import DecoderConfig
+
+HEAD_WIDTH = 32
+
+
+class VideoUNet(nn.Module):
+    def __init__(self, config: DecoderConfig, inputs: int) -> None:
+        super().__init__()
+        self.patch, channels = config.patch, config.channels
+        first, last, time_width = channels[0], channels[-1], 4 * channels[0]
+        self.time = nn.Sequential(Timesteps(first, True, 0), TimestepEmbedding(first, time_width))
+        self.enter = nn.Conv2d(inputs * self.patch**2, first, 3, padding=1)
+        levels = list(pairwise(channels))
+        self.down = nn.ModuleList(SpatioTemporalResBlock(fine, fine, time_width) for fine, _ in levels)
+        self.shrink = nn.ModuleList(Downsample2D(fine, True, coarse, name="op") for fine, coarse in levels)
+        self.middle = SpatioTemporalResBlock(last, last, time_width)
+        heads = last // HEAD_WIDTH
+        self.across_space = Attention(last, heads=heads, dim_head=HEAD_WIDTH, norm_num_groups=8, residual_connection=True)
+        self.across_time = TransformerTemporalModel(heads, HEAD_WIDTH, last, norm_num_groups=8)
+        self.grow = nn.ModuleList(Upsample2D(coarse, True, out_channels=fine) for fine, coarse in levels[::-1])
+        self.up = nn.ModuleList(SpatioTemporalResBlock(fine, fine, time_width) for fine, _ in levels[::-1])
+        self.leave = nn.Conv2d(first, 3 * self.patch**2, 3, padding=1)
+        nn.init.zeros_(self.leave.weight)
+
+    def forward(self, video: Tensor, timesteps: Tensor) -> Tensor:
+        """(B, T, inputs, H, W) at (B,) noise levels to (B, T, 3, H, W)."""
+        clips, frames = video.shape[:2]
+        time = self.time(timesteps).repeat_interleave(frames, dim=0)
+        image_only = torch.zeros(clips, frames, device=video.device)
+        x = self.enter(F.pixel_unshuffle(video.flatten(0, 1), self.patch))
+        skips = []
+        for block, shrink in zip(self.down, self.shrink):
+            skips.append(block(x, time, image_only))
+            x = shrink(skips[-1])
+        x = self.across_space(self.middle(x, time, image_only))
+        x = self.across_time(x, num_frames=frames).sample
+        for grow, block in zip(self.grow, self.up):
+            x = block(grow(x) + skips.pop(), time, image_only)
+        return F.pixel_shuffle(self.leave(x), self.patch).unflatten(0, (clips, frames))
