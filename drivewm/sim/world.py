@@ -53,7 +53,10 @@ class World:
         self._ego_place = 0
         self._update_ego_record(first[0])
         self.population = populate(town, scenario.traffic, first, self.rng)
-        self.actors = self.population.actors
+
+    @property
+    def actors(self) -> Array:
+        return self.population.actors
 
     @property
     def time(self) -> float:

@@ -16,6 +16,7 @@ from drivewm.sim.maps.roads import RoadMap, Signal
 
 CONTROLS = {roads.YIELD: network.GIVE_WAY, roads.STOP: network.STOP_SIGN, roads.LIGHT: network.TRAFFIC_LIGHT}
 SIGNAL_REACH = 25.0  # a signal this near a junction governs its mouth
+WAITING_ROOM = 8.0
 CONFLICT_DISTANCE = 2.9  # between lane centres
 
 
@@ -43,6 +44,14 @@ def mark_turns(lanes: Array, points: Array) -> None:
         angle = turned[way].sum()
         lanes["turn"][way] = STRAIGHT if abs(angle) < 0.6 else LEFT if angle > 0 else RIGHT
         lanes["gated"][entry] = True
+    lanes["no_waiting"] = _inside(lanes)
+    for lane in np.flatnonzero(_inside(lanes) & (lanes["successor_count"] > 0)):
+        link = [lanes["successors"][lane, 0]]
+        while lanes["length"][link].sum() < WAITING_ROOM and len(link) < 8 and lanes["successor_count"][link[-1]]:
+            link.append(lanes["successors"][link[-1], 0])
+            if lanes["junction"][link[-1]] != NONE:
+                lanes["no_waiting"][link] = True
+                break
 
 
 def _governed(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Iterator[tuple[Signal, int, float]]:

@@ -33,6 +33,7 @@ LANE = np.dtype(
         ("junction", "i8"),
         ("turn", "i8"),
         ("gated", "?"),  # a driver needs permission to pass `gate_s`: a junction's mouth, a light or a sign
+        ("no_waiting", "?"),  # inside a junction, or too short a link between two, as in a roundabout
         ("gate_s", "f8"),
         ("control", "i8"),
         ("light", "i8"),

@@ -14,7 +14,7 @@ SIZES = np.array([(4.5, 1.85, 1.5), (6.4, 2.25, 2.8), (1.8, 0.6, 1.75), (0.5, 0.
 # Roles. From EGO on, an actor is in the world; from EGO to DRIVER, it has a plan of lanes.
 ABSENT, RESPAWNING, EGO, DRIVER, WALKER, GLIDER, FIXED = range(7)
 
-PLAN_LANES = 16
+PLAN_LANES = 32
 ACTOR = np.dtype(
     [(name, "f8") for name in ("x", "y", "z", "yaw", "cos", "sin", "pitch", "speed", "acceleration")]
     + [(name, "f8") for name in ("half_length", "half_width", "height")]

@@ -4,7 +4,7 @@ import math
 
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
-from drivewm.sim.maps.network import NONE, lane_pose
+from drivewm.sim.maps.network import lane_pose
 from drivewm.sim.traffic.actors import PLAN_LANES, Actor, chance, face
 
 PLAN_AHEAD = 130.0
@@ -20,9 +20,13 @@ def extend_plan(actor: Actor, lanes: Array) -> None:
         length += lanes[actor.plan[place]].length
     while actor.planned < PLAN_LANES:
         last = lanes[actor.plan[actor.planned - 1]]
-        if last.successor_count == 0 or (length > PLAN_AHEAD and last.junction == NONE):
+        if last.successor_count == 0 or (length > PLAN_AHEAD and not last.no_waiting):
             break
-        actor.plan[actor.planned] = last.successors[int(chance(actor) * last.successor_count)]
+        choice = int(chance(actor) * last.successor_count)
+        for place in range(actor.planned):
+            if actor.plan[place] == last.successors[choice]:  # once round a roundabout is enough
+                choice = (choice + 1) % last.successor_count
+        actor.plan[actor.planned] = last.successors[choice]
         length += lanes[actor.plan[actor.planned]].length
         actor.planned += 1
 

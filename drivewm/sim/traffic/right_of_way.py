@@ -12,7 +12,7 @@ import numpy as np
 from drivewm.core.driving import TICK
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
-from drivewm.sim.maps.network import GIVE_WAY, NONE, STOP_SIGN
+from drivewm.sim.maps.network import FREE, GIVE_WAY, NONE, STOP_SIGN
 from drivewm.sim.traffic.actors import DRIVER, EGO, Actor
 from drivewm.sim.traffic.lights import GREEN
 
@@ -58,9 +58,11 @@ def survey(actors: Array, lanes: Array, colours: Array, usage: Array) -> None:
 
 @kernel(inline=True)
 def _way_end(actor: Actor, lanes: Array, gate: int) -> int:
-    """The place in the plan just after the junction that starts at `gate`."""
-    junction, end = lanes[actor.plan[gate]].junction, gate + 1
-    while junction != NONE and end < actor.planned and lanes[actor.plan[end]].junction == junction:
+    """The first place in the plan after `gate` where the driver may have to wait again."""
+    end = gate + 1
+    while end < actor.planned and lanes[actor.plan[end - 1]].no_waiting and lanes[actor.plan[end]].no_waiting:
+        if lanes[actor.plan[end]].control != FREE:
+            break
         end += 1
     return end
 
@@ -94,18 +96,19 @@ def _must_give_way(actor: Actor, lanes: Array, conflicts: Array, usage: Array, g
 @kernel()
 def negotiate(actor: Actor, queue_ahead: float, lanes: Array, conflicts: Array, colours: Array, usage: Array) -> None:
     """Update `cleared` and `stop_line`. `queue_ahead` is the gap to a leader who is not cleared either."""
-    start, waited = -actor.s - actor.half_length, actor.waiting
+    start = -actor.s - actor.half_length
     for place in range(actor.planned):
         number = actor.plan[place]
         lane = lanes[number]
         distance = start + lane.gate_s
         start += lane.length
         # Once its middle is over the line, a vehicle can only go on.
-        if lane.gated and not actor.heedless and distance > -actor.half_length:
+        same_way = place > 0 and lanes[actor.plan[place - 1]].no_waiting and lane.control == FREE
+        if lane.gated and not same_way and not actor.heedless and distance > -actor.half_length:
             if place < actor.cleared:
                 can_stop = actor.speed**2 < 2 * FIRM_BRAKING * distance
                 still_open = _light_allows(lanes, colours, number) and _has_room(actor, lanes, usage, place, 0)
-                go = still_open or not can_stop
+                go = (still_open and distance < queue_ahead) or not can_stop
             else:
                 actor.halted |= distance < 4 and actor.speed < 0.05
                 go = (
@@ -115,8 +118,8 @@ def negotiate(actor: Actor, queue_ahead: float, lanes: Array, conflicts: Array, 
                     and _has_room(actor, lanes, usage, place, usage[number].claims)
                 )
                 if go and _must_give_way(actor, lanes, conflicts, usage, place):
-                    go, actor.waiting = False, waited + TICK
-                else:
+                    go, actor.waiting = False, actor.waiting + TICK
+                elif _light_allows(lanes, colours, number):  # a red light does not cost it its turn
                     actor.waiting = 0.0
                 if go:
                     actor.halted = False

@@ -28,7 +28,7 @@ def try_spawn(actors: Array, number: int, lanes: Array, points: Array, from_ego:
     actor = actors[number]
     point = points[int(chance(actor) * len(points))]
     lane = lanes[point.lane]
-    if lane.kind != DRIVING or lane.junction != NONE or point.width < 2.5 or not 4 < point.s < lane.length - 6:
+    if lane.kind != DRIVING or lane.no_waiting or point.width < 2.5 or not 4 < point.s < lane.length - 6:
         return False
     if actor.kind == CYCLIST and lane.right != NONE:
         return False
