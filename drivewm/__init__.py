@@ -1,0 +1,37 @@
+"""Driving world models. Names load on first use, so that light commands do not wait for torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from drivewm.api.collect import collect
+    from drivewm.api.demo import demo
+    from drivewm.api.drive import drive
+    from drivewm.api.generate import generate
+    from drivewm.api.inspect import inspect
+    from drivewm.api.score import score
+    from drivewm.api.train import train
+    from drivewm.core.driving import Agent, Control, Observation
+    from drivewm.core.errors import InputError
+    from drivewm.core.rig import Camera, Lidar, Mount, Rig
+    from drivewm.data.readers import open_data
+    from drivewm.evaluation.suites import load_routes
+
+__all__ = [
+    "Agent", "Camera", "Control", "InputError", "Lidar", "Mount", "Observation", "Rig",
+    "collect", "demo", "drive", "generate", "inspect", "load_routes", "open_data", "score", "train",
+]
+
+_HOMES = {
+    **dict.fromkeys(("Agent", "Control", "Observation"), "core.driving"),
+    **dict.fromkeys(("Camera", "Lidar", "Mount", "Rig"), "core.rig"),
+    "InputError": "core.errors",
+    "load_routes": "evaluation.suites",
+    "open_data": "data.readers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'drivewm' has no attribute {name!r}")
+    return getattr(import_module("drivewm." + _HOMES.get(name, f"api.{name}")), name)

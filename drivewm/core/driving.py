@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
+from drivewm.core.hazards import Hazard
 from drivewm.core.rig import Rig
 from drivewm.core.route import Route
 from drivewm.core.scenario import Scenario
@@ -60,6 +61,8 @@ class Tick:
     contacts: tuple[Contact, ...]
     red_lights: Array  # bool, for each of the town's lights
     traffic_speed: float | None  # mean speed of the vehicles around the ego
+    in_hazard: bool = False  # a hazard has begun, and the ego is not yet past it
+    may_pass: bool = False  # an obstacle excuses driving on the wrong side here
 
 
 class Agent(Protocol):
@@ -73,7 +76,8 @@ class Agent(Protocol):
 
 class Simulator(Protocol):
     name: str
-    unstaged: tuple[str, ...]  # what the present scenario asked for and did not get
+    hazards: tuple[Hazard, ...]  # those of the present scenario that it stages, with every parameter drawn
+    unstaged: tuple[str, ...]  # what the scenario asked for and did not get
 
     def reset(self, scenario: Scenario, rig: Rig, privileged: bool = False) -> Tick: ...
 

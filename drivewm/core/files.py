@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,30 @@ def exclusive(folder: Path) -> Iterator[None]:
             raise InputError(f"{folder}: another drivewm process is writing here") from None
     with held:
         yield
+
+
+def differences(wanted: dict[str, Any], stored: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """Each setting in `wanted` that `stored` has another value for."""
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(stored.get(key), dict):
+            yield from differences(value, stored[key], f"{prefix}{key}.")
+        elif value != stored.get(key):
+            yield f"{prefix}{key} ({stored.get(key)}, now {value})"
+
+
+def claim(folder: Path, name: str, settings: dict[str, Any], owned: Sequence[str]) -> None:
+    """Note a job's settings in its output folder, or check them against the note that an earlier run left.
+
+    `owned` are names that the job writes. Without a note, they are somebody else's files.
+    """
+    if not (folder / name).exists():
+        if taken := next((folder / other for other in owned if (folder / other).exists()), None):
+            raise InputError(f"{taken}: is in the way, and this command did not make it; use another --out")
+        write_json(folder / name, settings)
+    with reading(folder / name, AttributeError):
+        changed = next(differences(settings, read_json(folder / name)), None)
+    if changed:
+        raise InputError(f"{folder}: holds a run with other {changed}; use another --out")
 
 
 def digest(*parts: bytes | str) -> str:

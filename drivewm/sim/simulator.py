@@ -13,6 +13,7 @@ from drivewm.core.geometry import Array, transform_points, wrap_angle
 from drivewm.core.rig import Rig
 from drivewm.core.scenario import Scenario
 from drivewm.core.weather import Weather
+from drivewm.sim.hazards.road import ObstacleScript
 from drivewm.sim.hazards.scripts import script_for
 from drivewm.sim.hazards.stage import Script
 from drivewm.sim.maps.routing import plan_route
@@ -24,6 +25,8 @@ from drivewm.sim.traffic.actors import LABELS
 from drivewm.sim.traffic.lights import RED
 from drivewm.sim.world import World
 
+# Raise it whenever the same scenario and controls would give another episode.
+REVISION = 1
 LABEL_RANGE = 85.0
 
 
@@ -112,7 +115,15 @@ class EmbeddedSimulator(Simulator):
             opendrive=self.town.opendrive,
             truth=world.truth() if self._privileged else None,
         )
-        return Tick(observation, self._state.contacts, world.population.colours == RED, world.traffic_speed())
+        present = [script for script in self.scripts if script.started is not None and world.progress < script.at + 30]
+        return Tick(
+            observation=observation,
+            contacts=self._state.contacts,
+            red_lights=world.population.colours == RED,
+            traffic_speed=world.traffic_speed(),
+            in_hazard=bool(present),
+            may_pass=any(isinstance(script, ObstacleScript) for script in present),
+        )
 
     def view(self) -> View:
         world = self.world

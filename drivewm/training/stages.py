@@ -1,16 +1,15 @@
 """Training one stage of a run: reuse it, resume it or refuse, then save it with its provenance."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from importlib import import_module
-from typing import Any
 
 import torch
 from accelerate import Accelerator
 
 from drivewm.core.checkpoint import Header, Provenance, Run, read_header, save_checkpoint
 from drivewm.core.errors import InputError
-from drivewm.core.files import digest, exclusive
+from drivewm.core.files import differences, digest, exclusive
 from drivewm.core.log import Log
 from drivewm.core.progress import say
 from drivewm.data.clips import fingerprint
@@ -65,7 +64,7 @@ def _train(job: Job, provenance: Provenance, accelerator: Accelerator, workers: 
         progress.unlink(missing_ok=True)  # the finished checkpoint stays until there is one to replace it
     elif existing := next((path for path in (progress, final) if path.exists()), None):
         stored = read_header(existing).provenance.model_dump()
-        if changed := next(_differences(provenance.model_dump(), stored), None):
+        if changed := next(differences(provenance.model_dump(), stored), None):
             raise InputError(f"{existing}: was trained with other {changed}; use another --out, or --restart")
         if existing == final:
             say(f"{stage}: already trained")
@@ -89,11 +88,3 @@ def _train(job: Job, provenance: Provenance, accelerator: Accelerator, workers: 
         for tracker in accelerator.trackers:
             tracker.finish()
     accelerator.wait_for_everyone()
-
-
-def _differences(wanted: dict[str, Any], stored: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for key, value in wanted.items():
-        if isinstance(value, dict) and isinstance(stored.get(key), dict):
-            yield from _differences(value, stored[key], f"{prefix}{key}.")
-        elif value != stored.get(key):
-            yield f"{prefix}{key} ({stored.get(key)}, now {value})"

@@ -12,7 +12,7 @@ from drivewm.sim.maps.network import LEFT, NONE, STRAIGHT, Network, conflicts_of
 from drivewm.sim.maps.routing import LaneRoute
 from drivewm.sim.traffic.actors import CAR, DRIVER, PLAN_LANES
 from drivewm.sim.traffic.lights import CYCLING, GREEN, RED
-from drivewm.sim.traffic.plans import extend_plan, place_on_lane
+from drivewm.sim.traffic.plans import divert, extend_plan, place_on_lane
 from drivewm.sim.world import World
 
 SEARCH = 80.0  # how far past `at` the junction may be
@@ -99,6 +99,7 @@ class JunctionScript(Script):
 
     def _clear_approach(self, world: World) -> None:
         actors = world.actors
+        divert(actors, world.town.network.lanes, np.array(self.approach[1:], dtype=np.int64))
         on_approach = (actors["plan"][:, 0, None] == self.approach[1:]).any(axis=1)
         for number in np.flatnonzero(on_approach & (actors["role"] == DRIVER) & ~actors["scripted"]):
             world.remove(number)

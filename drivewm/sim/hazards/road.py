@@ -10,6 +10,7 @@ from drivewm.core.hazards import CrossingCyclist, CutIn, HiddenPedestrian, LeadB
 from drivewm.sim.hazards.stage import Script, clear_stage, point_at, time_to
 from drivewm.sim.maps.network import NONE
 from drivewm.sim.traffic.actors import CAR, CYCLIST, DRIVER, FIXED, GLIDER, LABELS, PEDESTRIAN, TRUCK
+from drivewm.sim.traffic.plans import divert
 from drivewm.sim.world import World
 
 RELEASED_SPEED = 11.0
@@ -17,6 +18,11 @@ RELEASED_SPEED = 11.0
 
 class RoadScript(Script):
     NEEDS: ClassVar[tuple[float, float]]  # metres of open road before and after `at`
+
+    def update(self, world: World) -> None:
+        super().update(world)
+        if self.staged and world.progress < self.at - self.NEEDS[0]:
+            divert(world.actors, world.town.network.lanes, np.array([point_at(world.way, self.at)["lane"]]))
 
     def clear(self, world: World) -> None:
         clear_stage(world, world.progress, self.at + 25, self.at - self.NEEDS[0] - 10)

@@ -5,7 +5,7 @@ import math
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 from drivewm.sim.maps.network import lane_pose
-from drivewm.sim.traffic.actors import PLAN_LANES, Actor, chance, face
+from drivewm.sim.traffic.actors import DRIVER, PLAN_LANES, Actor, chance, face
 
 PLAN_AHEAD = 130.0
 DRIFT = 0.25  # the most sideways movement for each metre driven
@@ -72,3 +72,16 @@ def advance(actor: Actor, lanes: Array, points: Array, distance: float) -> bool:
         extend_plan(actor, lanes)
     place_on_lane(actor, lanes, points)
     return True
+
+
+@kernel()
+def divert(actors: Array, lanes: Array, closed: Array) -> None:
+    """Ordinary drivers who plan to use a closed lane choose again, from the first junction that they still can."""
+    for number in range(len(actors)):
+        actor = actors[number]
+        if actor.role == DRIVER and not actor.scripted and actor.cleared > 0:
+            for place in range(actor.cleared, actor.planned):
+                if actor.plan[place] in closed:
+                    actor.planned = actor.cleared
+                    extend_plan(actor, lanes)
+                    break

@@ -46,7 +46,7 @@ def survey(actors: Array, lanes: Array, colours: Array, usage: Array) -> None:
             continue
         for place in range(actor.cleared):
             usage[actor.plan[place]].claims += 1
-        if actor.speed < 1.5:
+        if actor.speed < 1.5 and not actor.scripted:  # a hazard may be waiting for the one who waits for it
             use = usage[actor.plan[0]]
             use.queue = min(use.queue, actor.s - actor.half_length)
         if actor.stop_line < SIGHT and _light_allows(lanes, colours, actor.plan[actor.cleared]):

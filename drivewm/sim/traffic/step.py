@@ -71,8 +71,9 @@ def step_traffic(
             actor.next_speed = choose_speed(actor, free_speed, gap, leader_speed)
             held_up = gap < 25 and leader_speed < 0.6 * min(free_speed, actor.cruise)
             consider_lane_change(actors, number, held_up, lanes, points)
-            # Drivers do not pass on the wrong side, so one that an obstacle traps is taken away.
-            if leader != NONE and actors[leader].role == FIXED and actor.standing > BEHIND_OBSTACLE_S:
+            # Drivers do not pass on the wrong side, so one that a waiting hazard traps is taken away.
+            trapped = leader != NONE and (actors[leader].role == FIXED or actors[leader].cruise == 0)
+            if trapped and actor.standing > BEHIND_OBSTACLE_S:
                 actor.role = ABSENT if actor.scripted else RESPAWNING
 
     stuck = 0

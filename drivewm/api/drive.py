@@ -1,0 +1,84 @@
+"""`drivewm drive`."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drivewm.api.agents import AgentFactory, choose_agent
+from drivewm.api.config import check_at_least, load_config
+from drivewm.core.errors import InputError
+from drivewm.core.files import digest
+from drivewm.core.progress import say
+from drivewm.evaluation.runner import Trial, run_routes
+from drivewm.evaluation.suites import load_routes, reseeded, suite_hash, usual_rules
+from drivewm.evaluation.summary import summarise
+from drivewm.sim.scoring.rules import rules_named
+from drivewm.sim.simulator import REVISION, EmbeddedSimulator
+
+SIMULATORS = {"embedded": EmbeddedSimulator}
+
+
+def drive(
+    agent: str | AgentFactory = "planner",
+    routes: str | Path = "dev",
+    *,
+    out: str | Path | None = None,
+    model: str | Path | None = None,
+    sim: str = "embedded",
+    maps: str | Path | None = None,
+    towns: Sequence[str] = (),
+    hazard_every: float | None = None,
+    rules: str | None = None,
+    limit: int | None = None,
+    config: str | Path = "tiny",
+    overrides: Sequence[str] = (),
+    seed: int = 0,
+    device: str = "auto",
+    workers: int = 1,
+    isolate: bool = False,
+) -> dict[str, Any]:
+    """Score an agent in closed loop, and write Leaderboard results to `out`. A rerun resumes.
+
+    `agent` is a name, "module:Class", or something that makes an agent when called. With `isolate`, even one
+    worker is a process of its own, so that an agent which kills its process fails only that route.
+    """
+    check_at_least(1, limit=limit, workers=workers)
+    check_at_least(0, seed=seed)
+    if sim not in SIMULATORS:
+        raise InputError(f"unknown simulator {sim!r}; choose from {', '.join(SIMULATORS)}")
+    chosen = choose_agent(agent, model, load_config(config, overrides).planner, device)
+    folder = Path(maps) if maps else None
+    trial = Trial(partial(SIMULATORS[sim], folder), chosen.make, rules_named(rules or usual_rules(routes)), folder)
+    scenarios = load_routes(routes, maps=maps, towns=towns, limit=limit, hazard_every=hazard_every)
+    about = {
+        "simulator": sim,
+        "simulator_revision": REVISION,
+        "agent": chosen.name,
+        "agent_identity": chosen.identity,
+        "rules": trial.rules.name,
+        "suite": Path(routes).name,
+        "suite_hash": suite_hash(scenarios, folder),
+        "seed": seed,
+    }
+    out = Path(out or Path("out") / f"drive-{digest(json.dumps(about))[:8]}")
+    episodes = run_routes(trial, reseeded(scenarios, seed), about, out, workers, isolate)
+
+    records = [episode.record for episode in episodes]
+    crashed = [record for record in records if "error" in record.meta]
+    if crashed:
+        say(f"the agent crashed on {len(crashed)} routes, first with {crashed[0].meta['error'].strip().splitlines()[-1]}")
+    decisions = [ms for episode in episodes for ms in episode.decision_ms] or [0.0]
+    game, system = (sum(record.meta[name] for record in records) for name in ("duration_game", "duration_system"))
+    return {
+        **summarise(records, len(records)),
+        "crashed": len(crashed),
+        **about,
+        "decision_ms_p50": round(float(np.percentile(decisions, 50)), 3),
+        "decision_ms_p99": round(float(np.percentile(decisions, 99)), 3),
+        "realtime_factor": round(game / max(system, 1e-3), 2),
+        "results": str(out / "results.json"),
+    }

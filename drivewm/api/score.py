@@ -1,0 +1,16 @@
+"""`drivewm score`."""
+
+from pathlib import Path
+from typing import Any
+
+from drivewm.evaluation.summary import summarise
+from drivewm.sim.scoring.results import read_results, rules_of
+from drivewm.sim.scoring.rules import rules_named
+
+
+def score(path: str | Path, *, rules: str | None = None) -> dict[str, Any]:
+    """Score a Leaderboard results file anew from its infractions. `rules` defaults to those that the file names."""
+    chosen = rules_named(rules) if rules else rules_of(Path(path))
+    records, planned = read_results(Path(path), chosen)
+    route_scores = [{"route_id": record.route_id, **record.scores.model_dump()} for record in records]
+    return {"rules": chosen.name, **summarise(records, planned), "route_scores": route_scores}

@@ -1,0 +1,186 @@
+"""The `drivewm` command."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import drivewm
+from drivewm.cli import options as o
+from drivewm.cli.output import show, stdout_reserved
+from drivewm.core.errors import InputError
+
+app = typer.Typer(
+    help="Driving world models: pretrain on LiDAR, generate futures, evaluate agents in closed loop.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _run(as_json: bool, function: Callable[..., dict[str, Any]], *arguments: Any, **keywords: Any) -> dict[str, Any]:
+    with stdout_reserved():
+        result = function(*arguments, **keywords)
+    if os.environ.get("RANK", "0") == "0":
+        show(result, as_json)
+    return result
+
+
+def _require(result: dict[str, Any], lowest: float | None) -> None:
+    if lowest is not None and not result["driving_score"] >= lowest:
+        print(f"drivewm: the driving score {result['driving_score']:g} is under {lowest:g}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def _cores(workers: int | None) -> int:
+    if workers is not None:
+        return workers
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+@app.command()
+def demo(
+    overrides: o.Overrides = None,
+    out: o.Out = Path("out/demo"),
+    config: o.Config = "demo",
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    workers: o.Workers = None,
+    json: o.Json = False,
+) -> None:
+    """Collect, train briefly, imagine, drive, and write a report."""
+    _run(json, drivewm.demo, out, config=config, overrides=overrides or (), seed=seed, device=device, workers=_cores(workers))
+
+
+@app.command()
+def inspect(path: Path, json: o.Json = False) -> None:
+    """Tell what a data set, run, map, route file or suite holds."""
+    _run(json, drivewm.inspect, path)
+
+
+@app.command()
+def collect(
+    out: o.Out,
+    overrides: o.Overrides = None,
+    limit: Annotated[int | None, Option("--limit", "--episodes", help="How many episodes.")] = None,
+    routes: Annotated[str | None, Option(help="Drive these, not random routes in new towns.")] = None,
+    maps: o.Maps = None,
+    towns: o.Towns = "",
+    config: o.Config = "tiny",
+    seed: o.Seed = 0,
+    workers: o.Workers = None,
+    json: o.Json = False,
+) -> None:
+    """Record logs in the embedded simulator."""
+    _run(
+        json, drivewm.collect, out, limit=limit, routes=routes, maps=maps, towns=_names(towns), config=config,
+        overrides=overrides or (), seed=seed, workers=_cores(workers),
+    )
+
+
+@app.command()
+def train(
+    stage: Annotated[str, Argument(help="jepa, tokenizer, world, decoder or all.")],
+    data: Annotated[Path, Option(help="A data set, or a folder of logs.")],
+    out: o.Out,
+    overrides: o.Overrides = None,
+    config: o.Config = "tiny",
+    steps: Annotated[int | None, Option(help="Steps for each stage.")] = None,
+    limit: Annotated[int | None, Option(help="Use only the first logs.")] = None,
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    workers: Annotated[int, Option(help="Processes that load data.")] = 0,
+    restart: Annotated[bool, Option("--restart", help="Train afresh, and replace the stage.")] = False,
+    json: o.Json = False,
+) -> None:
+    """Train a stage. Running it again resumes."""
+    _run(
+        json, drivewm.train, stage, data=data, out=out, config=config, overrides=overrides or (), steps=steps,
+        limit=limit, seed=seed, device=device, workers=workers, restart=restart,
+    )
+
+
+@app.command()
+def generate(
+    overrides: o.Overrides = None,
+    model: o.Model = None,
+    data: Annotated[Path | None, Option(help="Take the context from here. Default: start from nothing.")] = None,
+    log: Annotated[int, Option(help="Which log of the data, from 0.")] = 0,
+    start: Annotated[int, Option(help="The context's first frame.")] = 0,
+    action: Annotated[str, Option(help="straight, left, right, brake, accelerate, or SPEED,CURVATURE.")] = "straight",
+    text: Annotated[str, Option(help="A caption for the future.")] = "",
+    frames: Annotated[int, Option(help="Frames to imagine.")] = 8,
+    futures: Annotated[int, Option(help="Videos to make.")] = 1,
+    out: o.Out = Path("out/generate"),
+    config: o.Config = "tiny",
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    json: o.Json = False,
+) -> None:
+    """Imagine futures as MP4."""
+    _run(
+        json, drivewm.generate, out, model=model, data=data, log=log, start=start, action=action, text=text,
+        frames=frames, futures=futures, config=config, overrides=overrides or (), seed=seed, device=device,
+    )
+
+
+@app.command()
+def drive(
+    overrides: o.Overrides = None,
+    agent: Annotated[str, Option(help="planner, expert, blind, or module:Class.")] = "planner",
+    routes: Annotated[str, Option(help="dev, test, a Leaderboard XML file or a scenario JSON file.")] = "dev",
+    model: o.Model = None,
+    sim: Annotated[str, Option(help="The simulator.")] = "embedded",
+    maps: o.Maps = None,
+    towns: o.Towns = "",
+    hazard_every: Annotated[float | None, Option(help="Replace the hazards with one every so many metres.")] = None,
+    rules: Annotated[str | None, Option(help=f"{o.RULES_HELP} Default: bench2drive, or a route file's own.")] = None,
+    limit: Annotated[int | None, Option(help="Drive only the first routes.")] = None,
+    out: Annotated[Path | None, Option(help="Default: a folder in out/, named after the run's settings.")] = None,
+    fail_under: o.FailUnder = None,
+    config: o.Config = "tiny",
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    workers: Annotated[int, Option(help="Routes to drive at once.")] = 1,
+    json: o.Json = False,
+) -> None:
+    """Score an agent in closed loop. Running it again resumes."""
+    result = _run(
+        json, drivewm.drive, agent, routes, out=out, model=model, sim=sim, maps=maps, towns=_names(towns),
+        hazard_every=hazard_every, rules=rules, limit=limit, config=config, overrides=overrides or (), seed=seed,
+        device=device, workers=workers, isolate=":" in agent,
+    )
+    _require(result, fail_under)
+
+
+@app.command()
+def score(
+    file: Path,
+    rules: Annotated[str | None, Option(help=f"{o.RULES_HELP} Default: the file's own, where it tells.")] = None,
+    fail_under: o.FailUnder = None,
+    json: o.Json = False,
+) -> None:
+    """Score a Leaderboard results file anew from its infractions."""
+    _require(_run(json, drivewm.score, file, rules=rules), fail_under)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(standalone_mode=False))
+    except (InputError, OSError) as error:
+        message = str(error)
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # usage errors, whose class moves between typer's releases
+            raise
+        message = error.format_message()
+    print(message if message.startswith("Usage") else f"drivewm: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,19 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Config = Annotated[str, Option(help="A preset's name, or a YAML file.")]
+Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Model = Annotated[Path | None, Option(help="A run folder from `drivewm train`.")]
+Out = Annotated[Path, Option(help="The folder to write to.")]
+Maps = Annotated[Path | None, Option(help="A folder that holds <town>.xodr.")]
+Towns = Annotated[str, Option(help="Only the routes in these towns, separated by commas.")]
+Workers = Annotated[int | None, Option(help="Processes to run in. Default: one for each core.")]
+FailUnder = Annotated[float | None, Option(help="Exit with 1 if the driving score is lower.")]
+RULES_HELP = "lb1, lb2, lb2.1 or bench2drive."

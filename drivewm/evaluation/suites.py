@@ -1,0 +1,93 @@
+"""Lists of scenarios: the built-in suites, scenario files and Leaderboard route files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from pydantic import Field
+
+from drivewm.core.errors import InputError, reading
+from drivewm.core.files import check_version, digest, read_json
+from drivewm.core.scenario import Scenario
+from drivewm.core.settings import PRESETS, Settings
+from drivewm.sim.hazards.scripts import APART, scatter_hazards
+from drivewm.sim.maps.routing import plan_route
+from drivewm.sim.maps.town import load_town
+from drivewm.sim.scoring.route_files import FileRoute, parse_routes, with_stand_ins
+
+FORMAT, VERSION = "drivewm-scenarios", 1
+SUITES = {path.stem: path for path in sorted((PRESETS / "suites").glob("*.json"))}
+
+
+class ScenarioFile(Settings):
+    format: str = FORMAT
+    version: int = VERSION
+    scenarios: tuple[Scenario, ...] = Field(min_length=1)
+
+
+def read_scenarios(path: Path) -> tuple[Scenario, ...]:
+    values = read_json(path)
+    check_version(path, values, FORMAT, VERSION)
+    with reading(path):
+        return ScenarioFile.model_validate(values).scenarios
+
+
+def load_routes(
+    routes: str | Path,
+    *,
+    maps: str | Path | None = None,
+    towns: Sequence[str] = (),
+    limit: int | None = None,
+    hazard_every: float | None = None,
+) -> list[Scenario]:
+    """The scenarios of a suite or a file, each checked against its map. `hazard_every` replaces their hazards."""
+    if hazard_every is not None and not hazard_every >= APART:
+        raise InputError(f"--hazard-every {hazard_every:g}: hazards need to be at least {APART:g} m apart")
+    path, wanted = _find(routes), {town.lower() for town in towns}
+    listed = [FileRoute(each, [], False) for each in read_scenarios(path)] if _is_ours(path) else parse_routes(path)
+    if absent := wanted - {entry.scenario.town.lower() for entry in listed}:
+        raise InputError(f"{path}: no route is in {', '.join(sorted(absent))}")
+    scenarios = []
+    for entry in [entry for entry in listed if not wanted or entry.scenario.town.lower() in wanted][:limit]:
+        scenario, place = entry.scenario, f"{path}: route {entry.scenario.name}"
+        with reading(place, InputError):
+            town = load_town(scenario.town, Path(maps) if maps else None)
+        way = plan_route(town, scenario.waypoints, place)
+        if hazard_every:
+            hazards = scatter_hazards(town, way, hazard_every, np.random.default_rng(scenario.seed))
+            unstaged = (*scenario.unstaged, *(kind for kind, _ in entry.triggers))
+            scenario = scenario.model_copy(update={"hazards": hazards, "unstaged": unstaged})
+        elif entry.triggers:
+            scenario = with_stand_ins(entry, town, way)
+        scenarios.append(scenario)
+    return scenarios
+
+
+def usual_rules(routes: str | Path) -> str:
+    """A Leaderboard file's generation. Bench2Drive's rules, which end a route after 200 s, suit only short ones."""
+    path = _find(routes)
+    if _is_ours(path):
+        return "bench2drive"
+    return "lb1" if parse_routes(path)[0].first_generation else "lb2"
+
+
+def _find(routes: str | Path) -> Path:
+    path = SUITES.get(str(routes).lower(), Path(routes))
+    if not path.is_file():
+        raise InputError(f"{routes}: neither a file nor a suite ({', '.join(SUITES)})")
+    return path
+
+
+def _is_ours(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def reseeded(scenarios: Sequence[Scenario], seed: int) -> list[Scenario]:
+    """Seed zero keeps each scenario's own. Others redraw the traffic and the hazards' free parameters."""
+    return [each.model_copy(update={"seed": each.seed + (seed << 32)}) for each in scenarios]
+
+
+def suite_hash(scenarios: Sequence[Scenario], maps: Path | None) -> str:
+    """Covers the scenarios and their maps."""
+    towns = (load_town(name, maps).opendrive for name in sorted({scenario.town for scenario in scenarios}))
+    return digest(*(scenario.model_dump_json(exclude_defaults=True) for scenario in scenarios), *towns)

@@ -1,0 +1,13 @@
+"""Settings of data collection."""
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from drivewm.core.settings import Settings
+
+
+class CollectConfig(Settings):
+    episodes: PositiveInt = 40
+    route_length: float = Field(220.0, ge=40, le=5000)
+    longest_s: PositiveFloat = 45.0
+    hazard_spacing: float = Field(110.0, ge=60)
+    mistake_share: float = Field(0.4, ge=0, le=1)  # of the episodes

@@ -1,0 +1,109 @@
+"""Leaderboard route files, of either generation. CARLA's left-handed axes and degrees end here."""
+
+import math
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from drivewm.core.errors import InputError, reading
+from drivewm.core.geometry import wrap_angle
+from drivewm.core.hazards import Hazard
+from drivewm.core.route import SPACING
+from drivewm.core.scenario import Scenario, Waypoint, WeatherAt
+from drivewm.core.weather import Weather
+from drivewm.core.xml import number_of, parse_xml, text_of
+from drivewm.sim.hazards.scripts import place_hazard
+from drivewm.sim.maps.routing import LaneRoute
+from drivewm.sim.maps.town import Town
+
+# The hazard that stands in for each of the Leaderboard's scenario types.
+STAND_INS = {
+    "lead_brake": ("HardBreakRoute",),
+    "cut_in": ("ParkingCutIn", "StaticCutIn", "HighwayCutIn"),
+    "hidden_pedestrian": ("DynamicObjectCrossing", "ParkingCrossingPedestrian"),
+    "crossing_cyclist": ("VehicleTurningRoute",),
+    "obstacle": tuple(f"{name}{ways}" for name in ("Accident", "ConstructionObstacle", "ParkedObstacle") for ways in ("", "TwoWays")),
+    "red_light_runner": ("OppositeVehicleRunningRedLight",),
+    "unprotected_left": ("SignalizedJunctionLeftTurn", "NonSignalizedJunctionLeftTurn"),
+    "merge": ("SignalizedJunctionRightTurn", "NonSignalizedJunctionRightTurn"),
+}
+HAZARD_OF = {name: kind for kind, names in STAND_INS.items() for name in names}
+TRIGGER_RADIUS = 5.0
+DEFAULT_WEATHER = Weather(cloudiness=0.3, sun_altitude=math.radians(70))
+
+
+class FileRoute(NamedTuple):
+    scenario: Scenario  # with no hazards yet
+    triggers: list[tuple[str, Waypoint]]  # the type and the place of each scenario on it
+    first_generation: bool
+
+
+def parse_routes(path: Path) -> list[FileRoute]:
+    with reading(path):
+        text = path.read_bytes()
+    routes = [_route(element, path) for element in parse_xml(text, str(path), "routes").iterfind("route")]
+    if not routes:
+        raise InputError(f"{path}: has no <route>")
+    return routes
+
+
+def _route(element: Element, path: Path) -> FileRoute:
+    name = text_of(element, "id", str(path))
+    place = f"{path}: route {name}"
+    old_style = element.findall("waypoint")
+    waypoints = tuple(_waypoint(child, place) for child in old_style or element.findall("waypoints/position"))
+    if len(waypoints) < 2:
+        raise InputError(f"{place}: it has {len(waypoints)} waypoints, and needs two")
+    weathers = tuple(_weather(child, place) for child in element.iter("weather")) or (WeatherAt(weather=DEFAULT_WEATHER),)
+    triggers = []
+    for child in element.iterfind("scenarios/scenario"):
+        kind, trigger = text_of(child, "type", place), child.find("trigger_point")
+        if trigger is None:
+            raise InputError(f"{place}: a <scenario> of type {kind} has no <trigger_point>")
+        triggers.append((kind, _waypoint(trigger, place)))
+    town, seed = text_of(element, "town", place), zlib.crc32(name.encode())  # each route has its own traffic
+    return FileRoute(Scenario(name=name, town=town, waypoints=waypoints, weathers=weathers, seed=seed), triggers, bool(old_style))
+
+
+def _waypoint(element: Element, place: str) -> Waypoint:
+    x, y, z = number_of(element, "x", place), number_of(element, "y", place), number_of(element, "z", place, 0.0)
+    yaw = -math.radians(number_of(element, "yaw", place)) if "yaw" in element.attrib else None
+    return Waypoint(x=x, y=-y, z=z, yaw=yaw)
+
+
+def _weather(element: Element, place: str) -> WeatherAt:
+    def share(name: str) -> float:
+        return min(max(number_of(element, name, place, 0.0) / 100, 0.0), 1.0)
+
+    weather = Weather(
+        cloudiness=share("cloudiness"),
+        rain=share("precipitation"),
+        puddles=share("precipitation_deposits"),
+        fog=share("fog_density"),
+        fog_distance=max(number_of(element, "fog_distance", place, 0.0), 0.0),
+        sun_altitude=math.radians(number_of(element, "sun_altitude_angle", place, 0.0)),
+        sun_azimuth=-math.radians(number_of(element, "sun_azimuth_angle", place, 0.0)),
+    )
+    return WeatherAt(progress=share("route_percentage"), weather=weather)
+
+
+def with_stand_ins(listed: FileRoute, town: Town, way: LaneRoute) -> Scenario:
+    """Stage what has a stand-in and room on the route, and list the rest as unstaged."""
+    hazards: list[Hazard] = []
+    unstaged, route = [], way.route
+    for kind, point in listed.triggers:
+        distances = np.hypot(route.points[:, 0] - point.x, route.points[:, 1] - point.y)
+        if point.yaw is not None:
+            distances[abs(wrap_angle(route.yaw - point.yaw)) > math.pi / 4] = math.inf
+        hazard = None
+        if kind in HAZARD_OF and distances.min() < TRIGGER_RADIUS:
+            at = float(distances.argmin() * SPACING)
+            hazard = place_hazard(HAZARD_OF[kind], at, hazards, town, way, np.random.default_rng(len(hazards)))
+        if hazard:
+            hazards.append(hazard)
+        else:
+            unstaged.append(kind)
+    return listed.scenario.model_copy(update={"hazards": tuple(hazards), "unstaged": tuple(unstaged)})
