@@ -18,8 +18,23 @@ if TYPE_CHECKING:
     from drivewm.evaluation.suites import load_routes
 
 __all__ = [
-    "Agent", "Camera", "Control", "InputError", "Lidar", "Mount", "Observation", "Rig",
-    "collect", "demo", "drive", "generate", "inspect", "load_routes", "open_data", "score", "train",
+    "Agent",
+    "Camera",
+    "Control",
+    "InputError",
+    "Lidar",
+    "Mount",
+    "Observation",
+    "Rig",
+    "collect",
+    "demo",
+    "drive",
+    "generate",
+    "inspect",
+    "load_routes",
+    "open_data",
+    "score",
+    "train",
 ]
 
 _HOMES = {

@@ -47,7 +47,7 @@ def main() -> None:
     name = parser.parse_args().name
     rng = np.random.default_rng(TOWNS[name].start)
     weathers, kinds = cycle(rng.permutation(list(WEATHERS)).tolist()), list(HAZARDS)
-    lines = []
+    lines: list[str] = []
     # In each town, every kind of hazard comes first once and second once.
     for shift, seed in enumerate(TOWNS[name], 1):
         for first in range(ROUTES_IN_A_TOWN):

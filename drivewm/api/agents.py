@@ -31,7 +31,9 @@ class ChosenAgent:
     identity: str  # changes when the agent's weights, settings or source file do
 
 
-def choose_agent(agent: str | AgentFactory, model: str | Path | None, config: PlannerConfig, device: str) -> ChosenAgent:
+def choose_agent(
+    agent: str | AgentFactory, model: str | Path | None, config: PlannerConfig, device: str
+) -> ChosenAgent:
     if not isinstance(agent, str):
         return ChosenAgent(agent, getattr(agent, "__qualname__", type(agent).__name__), _source_digest(agent))
     if agent.lower() in BUILT_IN:

@@ -26,7 +26,7 @@ def collect(
     seed: int = 0,
     workers: int = 1,
 ) -> dict[str, Any]:
-    """Record `limit` episodes of the expert, in new training towns or on `routes`. A rerun adds what is missing."""
+    """Record `limit` episodes, in new training towns or on `routes`. A rerun adds what is missing."""
     check_at_least(1, limit=limit, workers=workers)
     check_at_least(0, seed=seed)
     settings, out, folder = load_config(config, overrides), Path(out), Path(maps) if maps else None
@@ -43,11 +43,15 @@ def collect(
         # Once the listed routes run out, they are driven again in other traffic.
         lap, place = divmod(number, max(len(listed), 1))
         scenario = reseeded([listed[place]], (seed << 16) + lap)[0] if listed else None
-        takes.append(Take(out / f"episode-{number:05d}", number, seed, settings.rig, settings.collect, scenario, folder))
+        takes.append(
+            Take(out / f"episode-{number:05d}", number, seed, settings.rig, settings.collect, scenario, folder)
+        )
     with exclusive(out):
         claim(out, "collect.json", about, owned=(takes[0].folder.name,))
         missing = [take for take in takes if not take.folder.exists()]
-        for _ in track(run_jobs(record, missing, workers), "collecting", len(takes), done=len(takes) - len(missing)):
+        for _ in track(
+            run_jobs(record, missing, workers), "collecting", len(takes), done=len(takes) - len(missing)
+        ):
             pass
     frames = sum(len(Recording(take.folder)) for take in takes)
     return {"out": str(out), "logs": len(takes), "recorded_now": len(missing), "frames": frames}

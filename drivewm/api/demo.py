@@ -41,9 +41,15 @@ def demo(
     collected = collect(logs, workers=workers, **shared)
     stages = train("all", data=logs, out=run, limit=collected["logs"], device=device, **shared)["stages"]
 
-    held_out: dict[str, Any] = {"data": logs, "log": collected["logs"] - 1, "start": round(CONTEXT_S * settings.rig.rate_hz)}
+    held_out: dict[str, Any] = {
+        "data": logs,
+        "log": collected["logs"] - 1,
+        "start": round(CONTEXT_S * settings.rig.rate_hz),
+    }
     videos = {
-        action: generate(out / action, model=run, action=action, frames=6, device=device, **held_out, **shared)["videos"][0]
+        action: generate(out / action, model=run, action=action, frames=6, device=device, **held_out, **shared)[
+            "videos"
+        ][0]
         for action in ACTIONS
     }
 
@@ -51,18 +57,22 @@ def demo(
     for name in ("planner", "blind", "expert"):
         say(f"driving: {name}")
         agent = choose_agent(name, run, settings.planner, device).make
-        episode = run_episode(EmbeddedSimulator(), agent, scenario, load_town(scenario.town), RULES["bench2drive"], replay)
+        episode = run_episode(
+            EmbeddedSimulator(), agent, scenario, load_town(scenario.town), RULES["bench2drive"], replay
+        )
         if "error" in episode.record.meta:
             raise RuntimeError(episode.record.meta["error"])
         records[name] = episode.record
     write_video(out / "drive.mp4", replay.frames, 1 / settings.world.step_s)
 
     notice = (
-        f"No weights ship yet. This model was trained here, briefly, on {collected['frames']} frames from the embedded "
-        "simulator. It shows that the chain runs, not what a trained model can do."
+        f"No weights ship yet. This model was trained here, briefly, on {collected['frames']} simulated frames. "
+        "It shows that the chain runs, not what a trained model can do."
     )
     report = out / "report.html"
-    write_page(report, "demo.html", notice=notice, videos=videos, replay=out / "drive.mp4", records=records, stages=stages)
+    write_page(
+        report, "demo.html", notice=notice, videos=videos, replay=out / "drive.mp4", records=records, stages=stages
+    )
     return {
         "notice": notice,
         "model": str(run),

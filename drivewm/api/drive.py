@@ -70,7 +70,8 @@ def drive(
     records = [episode.record for episode in episodes]
     crashed = [record for record in records if "error" in record.meta]
     if crashed:
-        say(f"the agent crashed on {len(crashed)} routes, first with {crashed[0].meta['error'].strip().splitlines()[-1]}")
+        first = crashed[0].meta["error"].strip().splitlines()[-1]
+        say(f"the agent crashed on {len(crashed)} routes, first with {first}")
     decisions = [ms for episode in episodes for ms in episode.decision_ms] or [0.0]
     game, system = (sum(record.meta[name] for record in records) for name in ("duration_game", "duration_system"))
     return {

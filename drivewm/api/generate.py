@@ -63,15 +63,27 @@ def generate(
         grid = world.dynamics.grid
         for image, occupancy in zip(to_pixels(seen.images), seen.occupancy) if seen else ():
             yield panel(image.numpy(), top_down(occupancy.numpy(), grid), "observed")
-        video = to_pixels(decoder.decode(world.preview(imagined.tokens[future]), sampling.decoder_steps, seed + future))
-        for step, (image, occupancy) in enumerate(zip(video.cpu().numpy(), imagined.occupancy[future].cpu().numpy()), 1):
-            caption = " | ".join(filter(None, [f"imagined +{step * shape.step_s:.1f} s", action, " ".join(text.split())]))
+        video = to_pixels(
+            decoder.decode(world.preview(imagined.tokens[future]), sampling.decoder_steps, seed + future)
+        )
+        for step, (image, occupancy) in enumerate(
+            zip(video.cpu().numpy(), imagined.occupancy[future].cpu().numpy()), 1
+        ):
+            caption = " | ".join(
+                filter(None, [f"imagined +{step * shape.step_s:.1f} s", action, " ".join(text.split())])
+            )
             yield panel(image, top_down(occupancy, grid), caption)
 
     videos = [Path(out) / f"future-{future}.mp4" for future in range(futures)]
     for future in track(range(futures), "decoding", futures):
         write_video(videos[future], pictures(future), 1 / shape.step_s)
-    return {"videos": list(map(str, videos)), "context_frames": len(context), "frames": frames, "step_s": shape.step_s, "seed": seed}
+    return {
+        "videos": list(map(str, videos)),
+        "context_frames": len(context),
+        "frames": frames,
+        "step_s": shape.step_s,
+        "seed": seed,
+    }
 
 
 def _context(data: str | Path, number: int, start: int, shape: WorldConfig) -> list[Frame]:
@@ -81,7 +93,9 @@ def _context(data: str | Path, number: int, start: int, shape: WorldConfig) -> l
     log, length = logs[number], shape.history + 1
     clips = clip_indices(log.times[start:], length, shape.step_s) + start
     if not len(clips):
-        raise InputError(f"{data}: {log.name} has no {length} frames {shape.step_s:g} s apart from frame {start} on")
+        raise InputError(
+            f"{data}: {log.name} has no {length} frames {shape.step_s:g} s apart from frame {start} on"
+        )
     return [log[index] for index in clips[0].tolist()]
 
 

@@ -57,7 +57,9 @@ def _checkpoint(path: Path) -> dict[str, Any]:
 
 def _run(run: Run) -> dict[str, Any]:
     headers = {path.stem: run.header(path.stem) for path in sorted(run.folder.glob("[!.]*.safetensors"))}
-    stages = {stage: header.model_dump(include={"identity", "step", "held_out"}) for stage, header in headers.items()}
+    stages = {
+        stage: header.model_dump(include={"identity", "step", "held_out"}) for stage, header in headers.items()
+    }
     return {"format": "run", "stages": stages}
 
 
@@ -101,7 +103,11 @@ def _json(path: Path) -> dict[str, Any]:
 
     if isinstance(values := read_json(path), dict) and "_checkpoint" in values:
         records, planned = read_results(path, RULES["lb1"])
-        return {"format": "leaderboard_results", "routes": planned, "statuses": dict(Counter(r.status for r in records))}
+        return {
+            "format": "leaderboard_results",
+            "routes": planned,
+            "statuses": dict(Counter(r.status for r in records)),
+        }
     scenarios = read_scenarios(path)
     return {
         "format": "scenarios",

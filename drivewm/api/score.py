@@ -9,7 +9,7 @@ from drivewm.sim.scoring.rules import rules_named
 
 
 def score(path: str | Path, *, rules: str | None = None) -> dict[str, Any]:
-    """Score a Leaderboard results file anew from its infractions. `rules` defaults to those that the file names."""
+    """Score a Leaderboard results file anew from its infractions. `rules` defaults to the file's own."""
     chosen = rules_named(rules) if rules else rules_of(Path(path))
     records, planned = read_results(Path(path), chosen)
     route_scores = [{"route_id": record.route_id, **record.scores.model_dump()} for record in records]

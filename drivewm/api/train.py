@@ -40,5 +40,7 @@ def train(
 
     device = choose_device(device)
     headers = train_stages(stages, settings, logs, run, seed=seed, device=device, workers=workers, restart=restart)
-    summary = {name: header.model_dump(include={"identity", "step", "held_out"}) for name, header in headers.items()}
+    summary = {
+        name: header.model_dump(include={"identity", "step", "held_out"}) for name, header in headers.items()
+    }
     return {"out": str(out), "stages": summary}

@@ -23,7 +23,9 @@ app = typer.Typer(
 )
 
 
-def _run(as_json: bool, function: Callable[..., dict[str, Any]], *arguments: Any, **keywords: Any) -> dict[str, Any]:
+def _run(
+    as_json: bool, function: Callable[..., dict[str, Any]], *arguments: Any, **keywords: Any
+) -> dict[str, Any]:
     with stdout_reserved():
         result = function(*arguments, **keywords)
     if os.environ.get("RANK", "0") == "0":
@@ -58,7 +60,16 @@ def demo(
     json: o.Json = False,
 ) -> None:
     """Collect, train briefly, imagine, drive, and write a report."""
-    _run(json, drivewm.demo, out, config=config, overrides=overrides or (), seed=seed, device=device, workers=_cores(workers))
+    _run(
+        json,
+        drivewm.demo,
+        out,
+        config=config,
+        overrides=overrides or (),
+        seed=seed,
+        device=device,
+        workers=_cores(workers),
+    )
 
 
 @app.command()
@@ -82,8 +93,17 @@ def collect(
 ) -> None:
     """Record logs in the embedded simulator."""
     _run(
-        json, drivewm.collect, out, limit=limit, routes=routes, maps=maps, towns=_names(towns), config=config,
-        overrides=overrides or (), seed=seed, workers=_cores(workers),
+        json,
+        drivewm.collect,
+        out,
+        limit=limit,
+        routes=routes,
+        maps=maps,
+        towns=_names(towns),
+        config=config,
+        overrides=overrides or (),
+        seed=seed,
+        workers=_cores(workers),
     )
 
 
@@ -104,8 +124,19 @@ def train(
 ) -> None:
     """Train a stage. Running it again resumes."""
     _run(
-        json, drivewm.train, stage, data=data, out=out, config=config, overrides=overrides or (), steps=steps,
-        limit=limit, seed=seed, device=device, workers=workers, restart=restart,
+        json,
+        drivewm.train,
+        stage,
+        data=data,
+        out=out,
+        config=config,
+        overrides=overrides or (),
+        steps=steps,
+        limit=limit,
+        seed=seed,
+        device=device,
+        workers=workers,
+        restart=restart,
     )
 
 
@@ -116,7 +147,9 @@ def generate(
     data: Annotated[Path | None, Option(help="Take the context from here. Default: start from nothing.")] = None,
     log: Annotated[int, Option(help="Which log of the data, from 0.")] = 0,
     start: Annotated[int, Option(help="The context's first frame.")] = 0,
-    action: Annotated[str, Option(help="straight, left, right, brake, accelerate, or SPEED,CURVATURE.")] = "straight",
+    action: Annotated[
+        str, Option(help="straight, left, right, brake, accelerate, or SPEED,CURVATURE.")
+    ] = "straight",
     text: Annotated[str, Option(help="A caption for the future.")] = "",
     frames: Annotated[int, Option(help="Frames to imagine.")] = 8,
     futures: Annotated[int, Option(help="Videos to make.")] = 1,
@@ -128,8 +161,21 @@ def generate(
 ) -> None:
     """Imagine futures as MP4."""
     _run(
-        json, drivewm.generate, out, model=model, data=data, log=log, start=start, action=action, text=text,
-        frames=frames, futures=futures, config=config, overrides=overrides or (), seed=seed, device=device,
+        json,
+        drivewm.generate,
+        out,
+        model=model,
+        data=data,
+        log=log,
+        start=start,
+        action=action,
+        text=text,
+        frames=frames,
+        futures=futures,
+        config=config,
+        overrides=overrides or (),
+        seed=seed,
+        device=device,
     )
 
 
@@ -142,8 +188,12 @@ def drive(
     sim: Annotated[str, Option(help="The simulator.")] = "embedded",
     maps: o.Maps = None,
     towns: o.Towns = "",
-    hazard_every: Annotated[float | None, Option(help="Replace the hazards with one every so many metres.")] = None,
-    rules: Annotated[str | None, Option(help=f"{o.RULES_HELP} Default: bench2drive, or a route file's own.")] = None,
+    hazard_every: Annotated[
+        float | None, Option(help="Replace the hazards with one every so many metres.")
+    ] = None,
+    rules: Annotated[
+        str | None, Option(help=f"{o.RULES_HELP} Default: bench2drive, or a route file's own.")
+    ] = None,
     limit: Annotated[int | None, Option(help="Drive only the first routes.")] = None,
     out: Annotated[Path | None, Option(help="Default: a folder in out/, named after the run's settings.")] = None,
     fail_under: o.FailUnder = None,
@@ -155,9 +205,24 @@ def drive(
 ) -> None:
     """Score an agent in closed loop. Running it again resumes."""
     result = _run(
-        json, drivewm.drive, agent, routes, out=out, model=model, sim=sim, maps=maps, towns=_names(towns),
-        hazard_every=hazard_every, rules=rules, limit=limit, config=config, overrides=overrides or (), seed=seed,
-        device=device, workers=workers, isolate=":" in agent,
+        json,
+        drivewm.drive,
+        agent,
+        routes,
+        out=out,
+        model=model,
+        sim=sim,
+        maps=maps,
+        towns=_names(towns),
+        hazard_every=hazard_every,
+        rules=rules,
+        limit=limit,
+        config=config,
+        overrides=overrides or (),
+        seed=seed,
+        device=device,
+        workers=workers,
+        isolate=":" in agent,
     )
     _require(result, fail_under)
 

@@ -34,7 +34,7 @@ class Header(Settings):
     identity: str
     provenance: Provenance
     step: int
-    held_out: dict[str, float] = {}
+    held_out: dict[str, float]
 
 
 def save_checkpoint(

@@ -11,11 +11,12 @@ class InputError(Exception):
 @contextmanager
 def reading(source: object, *also: type[Exception]) -> Iterator[None]:
     """Turn a failure to read or parse `source` into an `InputError` that names it."""
+    parsing: tuple[type[Exception], ...] = (ValueError, EOFError, RecursionError, *also)
     try:
         yield
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or _one_line(error)}") from error
-    except (ValueError, EOFError, RecursionError, *also) as error:
+    except parsing as error:
         raise InputError(f"{source}: {_one_line(error)}") from error
 
 

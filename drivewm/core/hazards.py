@@ -23,7 +23,9 @@ class Hazard(Settings):
     def drawn(self: H, rng: np.random.Generator) -> H:
         """A copy with every parameter set. All are drawn, so that fixing one does not change the others."""
         values = {name: round(rng.uniform(*span), 2) for name, span in self.RANGES.items()}
-        return self.model_copy(update={name: value for name, value in values.items() if getattr(self, name) is None})
+        return self.model_copy(
+            update={name: value for name, value in values.items() if getattr(self, name) is None}
+        )
 
 
 class LeadBrake(Hazard):
@@ -103,6 +105,8 @@ class Merge(JunctionHazard):
     vehicles: int = Field(3, ge=1, le=6)
 
 
-_Kinds = LeadBrake | CutIn | HiddenPedestrian | CrossingCyclist | Obstacle | RedLightRunner | UnprotectedLeft | Merge
+_Kinds = (
+    LeadBrake | CutIn | HiddenPedestrian | CrossingCyclist | Obstacle | RedLightRunner | UnprotectedLeft | Merge
+)
 AnyHazard = Annotated[_Kinds, Field(discriminator="kind")]
 HAZARDS: dict[str, type[Hazard]] = {kind.model_fields["kind"].default: kind for kind in get_args(_Kinds)}

@@ -56,7 +56,7 @@ def run_jobs(
 ) -> Iterator[None]:
     """Yields as each job ends. One worker means this process, unless `isolate` is set.
 
-    After a worker's death the first unfinished job runs alone. If that kills its process too, it goes to `on_death`.
+    After a worker's death the first unfinished job runs alone. If it dies again, it goes to `on_death`.
     """
     if workers == 1 and not isolate:
         yield from map(work, jobs)

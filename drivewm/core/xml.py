@@ -23,7 +23,9 @@ def text_of(element: Element, name: str, place: str) -> str:
     return value.strip()
 
 
-def number_of(element: Element, name: str, place: str, default: float | None = None, largest: float = 1e7) -> float:
+def number_of(
+    element: Element, name: str, place: str, default: float | None = None, largest: float = 1e7
+) -> float:
     if default is not None and name not in element.attrib:
         return default
     text = text_of(element, name, place)

@@ -82,4 +82,6 @@ def fingerprint(log: Log) -> str:
     """Identifies a log by its name, rig, poses and first sensor readings, wherever it is stored."""
     first = log[0]
     readings = [data.tobytes() for data in (first.points, *first.images.values()) if data is not None]
-    return digest(log.name, log.rig.model_dump_json(), log.times.tobytes(), log.world_from_ego.tobytes(), *readings)
+    return digest(
+        log.name, log.rig.model_dump_json(), log.times.tobytes(), log.world_from_ego.tobytes(), *readings
+    )

@@ -53,7 +53,9 @@ class KittiTrackingLog(Log):
             split / "calib" / f"{sequence}.txt", "P2", "R_rect", "Tr_velo_cam", "Tr_imu_velo"
         )
         self._ego_from_lidar = EGO_FROM_IMU @ np.linalg.inv(lidar_from_imu)
-        self._ego_from_rectified = self._ego_from_lidar @ np.linalg.inv(rectified_from_camera0 @ camera0_from_lidar)
+        self._ego_from_rectified = self._ego_from_lidar @ np.linalg.inv(
+            rectified_from_camera0 @ camera0_from_lidar
+        )
         lidar = Lidar(  # a Velodyne HDL-64E
             mount=Mount.from_matrix(self._ego_from_lidar),
             channels=64,

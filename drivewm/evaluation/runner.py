@@ -62,7 +62,9 @@ def run_routes(
         for index, path in enumerate(paths):
             with reading(path, KeyError, TypeError):
                 saved = read_json(path)
-                episodes.append(Episode(RouteRecord.model_validate(saved["record"] | {"index": index}), saved["decision_ms"]))
+                episodes.append(
+                    Episode(RouteRecord.model_validate(saved["record"] | {"index": index}), saved["decision_ms"])
+                )
         records = [episode.record for episode in episodes]
         write_json(out / "results.json", leaderboard_results(records, len(records), trial.rules, about))
     return episodes

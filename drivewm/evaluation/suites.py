@@ -44,7 +44,9 @@ def load_routes(
     if hazard_every is not None and not hazard_every >= APART:
         raise InputError(f"--hazard-every {hazard_every:g}: hazards need to be at least {APART:g} m apart")
     path, wanted = _find(routes), {town.lower() for town in towns}
-    listed = [FileRoute(each, [], False) for each in read_scenarios(path)] if _is_ours(path) else parse_routes(path)
+    listed = (
+        [FileRoute(each, [], False) for each in read_scenarios(path)] if _is_ours(path) else parse_routes(path)
+    )
     if absent := wanted - {entry.scenario.town.lower() for entry in listed}:
         raise InputError(f"{path}: no route is in {', '.join(sorted(absent))}")
     scenarios = []
@@ -64,7 +66,7 @@ def load_routes(
 
 
 def usual_rules(routes: str | Path) -> str:
-    """A Leaderboard file's generation. Bench2Drive's rules, which end a route after 200 s, suit only short ones."""
+    """A Leaderboard file's generation. Bench2Drive's rules end a route after 200 s, so they suit short ones."""
     path = _find(routes)
     if _is_ours(path):
         return "bench2drive"

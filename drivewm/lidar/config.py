@@ -20,7 +20,9 @@ class VoxelConfig(Settings):
 
     @model_validator(mode="after")
     def _check_grid(self) -> "VoxelConfig":
-        for axis, low, high, size, multiple in zip("xyz", self.lower, self.upper, self.size, (BEV_STRIDE,) * 2 + (1,)):
+        for axis, low, high, size, multiple in zip(
+            "xyz", self.lower, self.upper, self.size, (BEV_STRIDE,) * 2 + (1,)
+        ):
             count = (high - low) / size / multiple
             if count < 0.5 or abs(count - round(count)) > 1e-4:
                 raise ValueError(f"the {axis} range must be a positive multiple of {multiple * size:g} m")

@@ -76,7 +76,9 @@ class AdLJepa(nn.Module):
 
     def predict(self, voxels: Voxels, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """The context map and the prediction, from the visible cells alone."""
-        context = torch.where(hidden[:, None], F.normalize(self.mask_token, dim=0), self.features(_select(voxels, ~hidden)))
+        context = torch.where(
+            hidden[:, None], F.normalize(self.mask_token, dim=0), self.features(_select(voxels, ~hidden))
+        )
         return context, F.normalize(self.predictor(context).float(), dim=1)
 
     def occupancy_score(self, prediction: Tensor) -> Tensor:

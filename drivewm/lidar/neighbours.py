@@ -70,7 +70,12 @@ def strided_table(sites: Sites, kernel: Triple, stride: Triple, padding: Triple)
     keys = _keys(sample[source], cells[0][kz, source], cells[1][ky, source], cells[2][kx, source], shape)
     keys, target = keys.unique(return_inverse=True)
     plane = shape[1] * shape[2]
-    coordinates = [keys // (shape[0] * plane), keys // plane % shape[0], keys // shape[2] % shape[1], keys % shape[2]]
+    coordinates = [
+        keys // (shape[0] * plane),
+        keys // plane % shape[0],
+        keys // shape[2] % shape[1],
+        keys % shape[2],
+    ]
     counts = used.sum(-1).flatten().tolist()
     output = Sites(torch.stack(coordinates, dim=1), shape)
     return Table(list(source.split(counts)), list(target.split(counts)), output, None)

@@ -18,7 +18,10 @@ def collision_risk(candidates: Candidates, forecast: Forecast, ego_from_world: A
     moved = np.diff(candidates.distances)
     rear = candidates.distances[:, 1:] - EGO_LENGTH / 2
     front = rear + EGO_LENGTH + (FRONT_MARGIN + HEADWAY_S * moved / step_s) * (moved > 0)
-    along, across = np.arange(0, front.max() + cell, cell), np.linspace(-0.5, 0.5, int(EGO_WIDTH / cell) + 2) * EGO_WIDTH
+    along, across = (
+        np.arange(0, front.max() + cell, cell),
+        np.linspace(-0.5, 0.5, int(EGO_WIDTH / cell) + 2) * EGO_WIDTH,
+    )
     covered = (along >= rear[..., None]) & (along <= front[..., None])
 
     risks = []
@@ -35,4 +38,8 @@ def total_cost(candidates: Candidates, risk: Array, config: PlannerConfig, step_
     discounted = risk * config.discount ** (step_s * np.arange(risk.shape[-1]))
     collision = discounted.max(-1) + discounted.mean(-1)
     progress = (candidates.distances[:, -1] - candidates.distances[:, 0]) / (config.top_speed * config.horizon_s)
-    return config.collision_weight * collision / 2 + config.offset_weight * abs(candidates.offsets)[:, None] - progress
+    return (
+        config.collision_weight * collision / 2
+        + config.offset_weight * abs(candidates.offsets)[:, None]
+        - progress
+    )

@@ -14,7 +14,9 @@ def _inline_video(path: str | Path) -> str:
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
-    environment = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
+    )
     environment.filters["inline_video"] = _inline_video
     with replacing(path) as scratch:
         scratch.write_text(environment.get_template(template).render(values), encoding="utf-8")

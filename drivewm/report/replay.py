@@ -27,5 +27,11 @@ class Replay:
         paths = transform_points(next_from_world, plan.candidates.paths)
         lines = [(path[: int(distances.max() / SPACING) + 2], REJECTED) for path in paths]
         lines.append((paths[plan.path, : int(distances[plan.speed, -1] / SPACING) + 2], CHOSEN))
-        caption = f"{seen.time:.1f} s, {seen.speed:.1f} m/s. Right: imagined {agent.model.step_s:g} s ahead, with the chosen path"
-        self.frames.append(panel(next(iter(frame.images.values())), top_down(forecast.occupancy[0, 0], forecast.grid, lines), caption))
+        caption = f"{seen.time:.1f} s, {seen.speed:.1f} m/s. Right: imagined {agent.model.step_s:g} s ahead"
+        self.frames.append(
+            panel(
+                next(iter(frame.images.values())),
+                top_down(forecast.occupancy[0, 0], forecast.grid, lines),
+                caption,
+            )
+        )

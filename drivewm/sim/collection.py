@@ -42,7 +42,9 @@ class Take:
 
 def record(take: Take) -> None:
     config, rng = take.config, np.random.default_rng([take.seed, take.number])
-    scenario = take.scenario or training_scenario(str(take.number), config.route_length, config.hazard_spacing, rng)
+    scenario = take.scenario or training_scenario(
+        str(take.number), config.route_length, config.hazard_spacing, rng
+    )
     mistakes = draw_mistakes(config.longest_s, rng) if rng.random() < config.mistake_share else []
     simulator, recorder = EmbeddedSimulator(take.maps), Recorder(take.folder, take.rig)
     controls, moments = [], []
@@ -55,12 +57,20 @@ def record(take: Take) -> None:
 
     rules = replace(RULES["bench2drive"], blocked_s=BLOCKED_S, longest_s=config.longest_s, speed_checkpoints=0)
     town = load_town(scenario.town, take.maps)
-    result = run_episode(simulator, lambda: Fallible(Expert(), mistakes, take.rig), scenario, town, rules, watch).record
+    result = run_episode(
+        simulator, lambda: Fallible(Expert(), mistakes, take.rig), scenario, town, rules, watch
+    ).record
     if "error" in result.meta:
         raise RuntimeError(result.meta["error"])
 
-    onsets = [(s.started, hazard.kind) for s, hazard in zip(simulator.scripts, simulator.hazards) if s.started is not None]
-    told = sorted([*onsets, *((time, "collision") for time, kind in result.meta["timeline"] if "collisions" in kind)])
+    onsets = [
+        (s.started, hazard.kind)
+        for s, hazard in zip(simulator.scripts, simulator.hazards)
+        if s.started is not None
+    ]
+    told = sorted(
+        [*onsets, *((time, "collision") for time, kind in result.meta["timeline"] if "collisions" in kind)]
+    )
     times, poses, weathers = zip(*moments)
     clock, narrator = np.array(times), Narrator(rng)
     actions = action_of(motions(np.stack(poses)), np.diff(clock))
@@ -80,7 +90,9 @@ def record(take: Take) -> None:
     recorder.finish(captions, np.array(controls), episode)
 
 
-def branch(log: Recording, index: int, maps: Path | None = None, privileged: bool = False) -> tuple[EmbeddedSimulator, Tick]:
+def branch(
+    log: Recording, index: int, maps: Path | None = None, privileged: bool = False
+) -> tuple[EmbeddedSimulator, Tick]:
     """A simulator at frame `index` of a recording, ready for other controls."""
     with reading(log.folder):
         scenario = Scenario.model_validate(log.header.episode.get("scenario"))
@@ -92,5 +104,7 @@ def branch(log: Recording, index: int, maps: Path | None = None, privileged: boo
     simulator.reset(scenario, log.rig, privileged)
     tick = simulator.restore(snapshot)
     if not np.allclose(tick.observation.world_from_ego, log.world_from_ego[index], atol=1e-3):
-        raise InputError(f"{log.folder}: does not replay here; it was recorded with another map or simulator version")
+        raise InputError(
+            f"{log.folder}: does not replay here; it was recorded with another map or simulator version"
+        )
     return simulator, tick

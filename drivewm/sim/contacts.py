@@ -10,7 +10,9 @@ from drivewm.sim.traffic.actors import CYCLIST, EGO, PEDESTRIAN, Rectangle, outl
 
 
 @kernel()
-def find_contacts(actors: Array, solids: Array, before: Rectangle, after: Rectangle, z: float) -> tuple[Array, float]:
+def find_contacts(
+    actors: Array, solids: Array, before: Rectangle, after: Rectangle, z: float
+) -> tuple[Array, float]:
     """What the ego's outline `after` a move overlaps, and the speed that this leaves it.
 
     Actors are given by number, and (N, 7) `solids`, which are rectangles with a height, by number after them.
@@ -28,7 +30,14 @@ def find_contacts(actors: Array, solids: Array, before: Rectangle, after: Rectan
             row = number - len(actors)
             if abs(solids[row, 0] - after[0]) > solids[row, 4] + solids[row, 5] + 3 or abs(solids[row, 6] - z) > 4:
                 continue
-            other = (solids[row, 0], solids[row, 1], solids[row, 2], solids[row, 3], solids[row, 4], solids[row, 5])
+            other = (
+                solids[row, 0],
+                solids[row, 1],
+                solids[row, 2],
+                solids[row, 3],
+                solids[row, 4],
+                solids[row, 5],
+            )
             heavy, speed = True, 0.0
         gap = separation(after, other)
         if gap < 0 and count < len(touched):

@@ -57,11 +57,15 @@ class DrivingEnv(gymnasium.Env):
             parts["lidar"] = spaces.Box(-reach, reach, (rig.lidar.channels * rig.lidar.columns, 4), np.float32)
         self.observation_space = spaces.Dict(parts)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict[str, Array], dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Array], dict[str, Any]]:
         super().reset(seed=seed)
         rng, config = self.np_random, CollectConfig()
         if self.scenarios:
-            scenario = self.scenarios[rng.integers(len(self.scenarios))].model_copy(update={"seed": int(rng.integers(2**31))})
+            scenario = self.scenarios[int(rng.integers(len(self.scenarios)))].model_copy(
+                update={"seed": int(rng.integers(2**31))}
+            )
         else:
             scenario = training_scenario("0", config.route_length, config.hazard_spacing, rng)
         tick = self.simulator.reset(scenario, self.rig)
@@ -93,7 +97,9 @@ class DrivingEnv(gymnasium.Env):
         seen, frame = tick.observation, tick.observation.frame
         assert frame is not None
         ahead = round(self._referee.furthest / SPACING) + ROUTE_STEP * np.arange(ROUTE_POINTS)
-        route = transform_points(np.linalg.inv(seen.world_from_ego), seen.route.points.take(ahead, axis=0, mode="clip"))
+        route = transform_points(
+            np.linalg.inv(seen.world_from_ego), seen.route.points.take(ahead, axis=0, mode="clip")
+        )
         parts = {"speed": np.array([seen.speed], np.float32), "route": route[:, :2].astype(np.float32)}
         parts |= {f"camera/{name}": image for name, image in frame.images.items()}
         if self.rig.lidar and frame.points is not None:  # rays with no return are rows of zeros, at the end
@@ -102,4 +108,4 @@ class DrivingEnv(gymnasium.Env):
         return parts
 
 
-gymnasium.register("drivewm/Drive-v0", DrivingEnv)
+gymnasium.register("drivewm/Drive-v0", f"{__name__}:DrivingEnv")

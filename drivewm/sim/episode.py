@@ -79,4 +79,6 @@ def run_episode(
         "unstaged": list(simulator.unstaged),
         "privileged": privileged,
     }
-    return Episode(referee.record(route_id(scenario, rules), meta | ({"error": error} if error else {})), decisions)
+    return Episode(
+        referee.record(route_id(scenario, rules), meta | ({"error": error} if error else {})), decisions
+    )

@@ -33,7 +33,9 @@ def _blocked_cells(path: Array, futures: Array, half_sizes: Array, steps: int, p
     for actor in range(len(futures)):
         dx, dy = futures[actor, 0, 0] - path[0, 0], futures[actor, 0, 1] - path[0, 1]
         behind = dx * tangents[0, 0] + dy * tangents[0, 1] < -1
-        aligned = math.cos(futures[actor, 0, 2]) * tangents[0, 0] + math.sin(futures[actor, 0, 2]) * tangents[0, 1] > 0.5
+        aligned = (
+            math.cos(futures[actor, 0, 2]) * tangents[0, 0] + math.sin(futures[actor, 0, 2]) * tangents[0, 1] > 0.5
+        )
         if behind and aligned and not (patient and abs(dy * tangents[0, 0] - dx * tangents[0, 1]) > 1.5):
             continue  # a follower looks out for the ego, and braking would not help
         reach = EGO_LENGTH / 2 + EGO_WIDTH / 2 + half_sizes[actor, 0] + half_sizes[actor, 1]
@@ -45,14 +47,23 @@ def _blocked_cells(path: Array, futures: Array, half_sizes: Array, steps: int, p
                 if distance < reach:
                     other = (x, y, math.cos(yaw), math.sin(yaw), half_sizes[actor, 0], half_sizes[actor, 1])
                     size = (EGO_LENGTH / 2, EGO_WIDTH / 2 + SIDE_MARGIN)
-                    ego = (path[point, 0], path[point, 1], tangents[point, 0], tangents[point, 1], size[0], size[1])
+                    ego = (
+                        path[point, 0],
+                        path[point, 1],
+                        tangents[point, 0],
+                        tangents[point, 1],
+                        size[0],
+                        size[1],
+                    )
                     blocked[step, point] |= separation(ego, other) < 0
                 point += max(int((distance - reach) / (1.5 * SPACING)), 1)
     return blocked
 
 
 @kernel()
-def _first_conflict(blocked: Array, allowed: Array, start: float, speed: float, target: float, step_s: float) -> int:
+def _first_conflict(
+    blocked: Array, allowed: Array, start: float, speed: float, target: float, step_s: float
+) -> int:
     """The step at which driving at `target` comes too close to somebody, or the number of steps."""
     distance = start
     for step in range(1, len(blocked)):
@@ -126,14 +137,18 @@ class Expert(Agent):
     def _consider_passing(self, follower: RouteFollower, truth: Truth, start: float, speed: float) -> float:
         """Start round an obstacle if the way is clear to the end. Otherwise, return the room before it."""
         lane = follower.path(np.zeros(45))
-        fixed = np.flatnonzero(_blocked_cells(lane, truth.futures[truth.fixed], truth.half_sizes[truth.fixed], 1, False))
+        fixed = np.flatnonzero(
+            _blocked_cells(lane, truth.futures[truth.fixed], truth.half_sizes[truth.fixed], 1, False)
+        )
         if not len(fixed):
             return math.inf
         first, last = (follower.index + fixed[[0, -1]]) * SPACING
         begin = max(first - RAMP + 1, follower.progress - 2)
         if begin - follower.progress < 3 + speed**2 / (2 * GENTLE_BRAKING):
             passing = (begin, last + RAMP - 1, truth.passing_offset)
-            path = follower.path(self._offsets(follower, passing))[: int((passing[1] - follower.progress) / SPACING) + 4]
+            path = follower.path(self._offsets(follower, passing))[
+                : int((passing[1] - follower.progress) / SPACING) + 4
+            ]
             blocked = _blocked_cells(path, truth.futures, truth.half_sizes, truth.futures.shape[1], True)
             allowed = self._allowed_speeds(follower, math.inf, passing)
             if _first_conflict(blocked, allowed, start, speed, TOP_SPEED, truth.step_s) == len(blocked):

@@ -24,7 +24,9 @@ def draw_mistakes(duration: float, rng: np.random.Generator) -> list[Mistake]:
     while start < duration:
         kind = str(rng.choice(list(DURATIONS), p=[0.4, 0.3, 0.15, 0.15]))
         end = start + rng.uniform(*DURATIONS[kind])
-        mistakes.append(Mistake(kind, round(start, 2), round(end, 2), float(rng.choice([-1, 1]) * rng.uniform(0.08, 0.3))))
+        mistakes.append(
+            Mistake(kind, round(start, 2), round(end, 2), float(rng.choice([-1, 1]) * rng.uniform(0.08, 0.3)))
+        )
         start = end + rng.uniform(3, 8)
     return mistakes
 

@@ -21,11 +21,23 @@ PHRASES = {
     "slowing down": ("slowing down", "braking", "losing speed"),
     "lead_brake": ("the car ahead brakes hard", "the lead vehicle stops suddenly", "an emergency stop in front"),
     "cut_in": ("a vehicle cuts in", "someone pulls into our lane", "a vehicle swerves in front of us"),
-    "hidden_pedestrian": ("a pedestrian steps out", "someone walks out from behind a parked truck", "a person crosses"),
+    "hidden_pedestrian": (
+        "a pedestrian steps out",
+        "someone walks out from behind a parked truck",
+        "a person crosses",
+    ),
     "crossing_cyclist": ("a cyclist crosses the road", "a bicycle rides across", "a cyclist cuts across our path"),
     "obstacle": ("an obstacle blocks the lane", "something is in our way", "the lane is blocked"),
-    "red_light_runner": ("a car runs the red light", "cross traffic ignores the signal", "someone jumps the lights"),
-    "unprotected_left": ("oncoming cars at a left turn", "a left turn across traffic", "oncoming traffic does not yield"),
+    "red_light_runner": (
+        "a car runs the red light",
+        "cross traffic ignores the signal",
+        "someone jumps the lights",
+    ),
+    "unprotected_left": (
+        "oncoming cars at a left turn",
+        "a left turn across traffic",
+        "oncoming traffic does not yield",
+    ),
     "merge": ("merging into traffic", "a stream of cars joins our lane", "traffic to merge with"),
     "collision": ("a collision", "we crash", "we hit something"),
 }
@@ -39,5 +51,9 @@ class Narrator:
     def caption(self, weather: Weather, manoeuvre: str, event: str) -> str:
         """`manoeuvre` and `event` are keys of `PHRASES`, or empty."""
         words = self._words
-        parts = (f"{words[weather.condition]} {words[weather.time_of_day]}", words.get(manoeuvre), words.get(event))
+        parts = (
+            f"{words[weather.condition]} {words[weather.time_of_day]}",
+            words.get(manoeuvre),
+            words.get(event),
+        )
         return ", ".join(filter(None, (parts[index] for index in self._order)))

@@ -22,7 +22,7 @@ def training_scenario(name: str, length: float, hazard_spacing: float, rng: np.r
         town=town.name,
         waypoints=waypoints,
         weathers=(WeatherAt(weather=weather),),
-        hazards=scatter_hazards(town, plan_route(town, waypoints, name), hazard_spacing, rng),  # type: ignore[arg-type]
+        hazards=scatter_hazards(town, plan_route(town, waypoints, name), hazard_spacing, rng),
         traffic=Traffic(vehicles=rng.uniform(3, 12), pedestrians=rng.uniform(4, 25), parked=rng.uniform(5, 50)),
         seed=int(rng.integers(2**31)),
     )

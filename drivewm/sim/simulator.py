@@ -65,7 +65,9 @@ class EmbeddedSimulator(Simulator):
         self._scenery = scenery_of(town)
         way = plan_route(town, scenario.waypoints, f"route {scenario.name}")
 
-        drawn = [hazard.drawn(np.random.default_rng([scenario.seed, 1, n])) for n, hazard in enumerate(scenario.hazards)]
+        drawn = [
+            hazard.drawn(np.random.default_rng([scenario.seed, 1, n])) for n, hazard in enumerate(scenario.hazards)
+        ]
         scripts = [script_for(hazard, town, way) for hazard in drawn]
         self.hazards = tuple(hazard for hazard, script in zip(drawn, scripts) if script)
         misfits = (f"{hazard.kind} at {hazard.at:g} m" for hazard, script in zip(drawn, scripts) if not script)
@@ -115,7 +117,9 @@ class EmbeddedSimulator(Simulator):
             opendrive=self.town.opendrive,
             truth=world.truth() if self._privileged else None,
         )
-        present = [script for script in self.scripts if script.started is not None and world.progress < script.at + 30]
+        present = [
+            script for script in self.scripts if script.started is not None and world.progress < script.at + 30
+        ]
         return Tick(
             observation=observation,
             contacts=self._state.contacts,
@@ -127,7 +131,9 @@ class EmbeddedSimulator(Simulator):
 
     def view(self) -> View:
         world = self.world
-        return View(self._scenery, *self._scenery.arrange(world.actors, world.population.colours), world.world_from_ego)
+        return View(
+            self._scenery, *self._scenery.arrange(world.actors, world.population.colours), world.world_from_ego
+        )
 
     def _sense(self, world_from_ego: Array) -> Frame:
         if not self._lidar and not self._cameras:

@@ -70,7 +70,11 @@ class World:
         self.population.step(self.town.network)
         moved = self.ego.driven(control)
         touched, top_speed = find_contacts(self.actors, self.solids, _outline(self.ego), _outline(moved), self.z)
-        self.ego = moved if moved.speed <= top_speed else self.ego._replace(speed=top_speed, wheel_angle=moved.wheel_angle)
+        self.ego = (
+            moved
+            if moved.speed <= top_speed
+            else self.ego._replace(speed=top_speed, wheel_angle=moved.wheel_angle)
+        )
         self.progress, self.offset = self.way.route.locate(*self.ego.centre, self.progress)
         self._follow_ground()
         self._update_ego_record(self.actors[0])
@@ -87,7 +91,9 @@ class World:
             actor["braking"] = 8.0
             actor["speed"] *= actor["role"] == DRIVER
             self.wrecks.setdefault(number, self.time + TOWED_AFTER_S)
-        return Contact({PEDESTRIAN: "pedestrian", BARRIER: "static"}.get(actor["kind"], "vehicle"), int(actor["identity"]))
+        return Contact(
+            {PEDESTRIAN: "pedestrian", BARRIER: "static"}.get(actor["kind"], "vehicle"), int(actor["identity"])
+        )
 
     def remove(self, number: int) -> None:
         """Take an actor away. Ordinary traffic comes back somewhere out of sight."""
@@ -136,7 +142,9 @@ class World:
 
     def truth(self) -> Truth:
         others = self.actors.take(self.within(TRUTH_RANGE))
-        others = others.compress(abs(others["z"] - self.z) < 2.5 + 0.1 * np.hypot(others["x"] - self.ego.x, others["y"] - self.ego.y))
+        others = others.compress(
+            abs(others["z"] - self.z) < 2.5 + 0.1 * np.hypot(others["x"] - self.ego.x, others["y"] - self.ego.y)
+        )
         lanes, points = self.town.network[:2]
         ahead = self.way.points[min(max(int(self.progress / SPACING) + 20, 0), len(self.way.points) - 1)]
         lane = lanes[ahead["lane"]]

@@ -49,10 +49,14 @@ class TrainingConfig(Settings):
 def check_bev_fits(jepa: JepaConfig, tokenizer: TokenizerConfig) -> None:
     cells, stride = jepa.voxels.bev_grid(), 1 << (len(tokenizer.bev.channels) - 1)
     if cells.rows % stride or cells.columns % stride:
-        raise ValueError(f"tokenizer.bev divides by {stride}, but jepa.voxels has {cells.columns}x{cells.rows} cells")
+        raise ValueError(
+            f"tokenizer.bev divides by {stride}, but jepa.voxels has {cells.columns}x{cells.rows} cells"
+        )
 
 
 def check_decoder_fits(tokenizer: TokenizerConfig, decoder: DecoderConfig) -> None:
     image = tokenizer.image
     if image.height % decoder.stride or image.width % decoder.stride:
-        raise ValueError(f"decoder divides by {decoder.stride}, but tokenizer.image is {image.width}x{image.height}")
+        raise ValueError(
+            f"decoder divides by {decoder.stride}, but tokenizer.image is {image.width}x{image.height}"
+        )

@@ -42,4 +42,7 @@ class JepaRecipe(Recipe):
             neighbours = F.avg_pool2d((occupied & ~hidden).float(), 3, stride=1, padding=1)
             rows.append((score[hidden], neighbours[hidden], occupied[hidden]))
         score, neighbours, occupied = map(torch.cat, zip(*rows))
-        return {"hidden_cell_auc": auc(score, occupied), "hidden_cell_auc_of_neighbour_count": auc(neighbours, occupied)}
+        return {
+            "hidden_cell_auc": auc(score, occupied),
+            "hidden_cell_auc_of_neighbour_count": auc(neighbours, occupied),
+        }

@@ -32,7 +32,12 @@ def one_cycle(step: int, schedule: Schedule) -> tuple[float, float]:
 
 
 def fit(
-    recipe: Recipe, schedule: Schedule, provenance: Provenance, progress: Path, accelerator: Accelerator, workers: int
+    recipe: Recipe,
+    schedule: Schedule,
+    provenance: Provenance,
+    progress: Path,
+    accelerator: Accelerator,
+    workers: int,
 ) -> None:
     """Train `recipe.model` to the last step. `progress` is where an unfinished run is saved and resumed."""
     model = recipe.model.to(accelerator.device).train()
@@ -41,11 +46,15 @@ def fit(
     done = load_progress(progress, model, optimiser) if progress.exists() else 0
     wrapped, optimiser = accelerator.prepare(model, optimiser)
 
-    batches = Batches(recipe, provenance.seed, schedule.batch, accelerator.process_index, accelerator.num_processes)
+    batches = Batches(
+        recipe, provenance.seed, schedule.batch, accelerator.process_index, accelerator.num_processes
+    )
     steps = range(done, schedule.steps)
     loader = DataLoader(batches, batch_size=None, sampler=steps, num_workers=workers)
     saved_at = time.monotonic()
-    for step, batch in track(zip(steps, loader), provenance.stage, schedule.steps, done, accelerator.is_main_process):
+    for step, batch in track(
+        zip(steps, loader), provenance.stage, schedule.steps, done, accelerator.is_main_process
+    ):
         if isinstance(batch, InputError):
             raise batch
         rate, beta1 = one_cycle(step, schedule)
@@ -56,7 +65,9 @@ def fit(
         gradient_norm = accelerator.clip_grad_norm_(trained, schedule.clip)
         if not gradient_norm.isfinite():
             stage = provenance.stage
-            raise InputError(f"{stage} diverged at step {step}; lower train.{stage}.learning_rate and pass --restart")
+            raise InputError(
+                f"{stage} diverged at step {step}; lower train.{stage}.learning_rate and pass --restart"
+            )
         optimiser.step()
         optimiser.zero_grad()
         recipe.after_step(step / schedule.steps)

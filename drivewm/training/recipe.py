@@ -39,7 +39,9 @@ class Recipe(ABC):
         self.device = job.device
         self.training, self.held_out = (Clips(spans, length, step_s) for spans in split(job.logs))
         if not len(self.training):
-            raise InputError(f"{job.logs[0].name}: no training log has {length} frames that are {step_s:g} s apart")
+            raise InputError(
+                f"{job.logs[0].name}: no training log has {length} frames that are {step_s:g} s apart"
+            )
 
     def resolved(self) -> dict[str, Any]:
         """What loading the model needs besides its config."""

@@ -40,7 +40,9 @@ def train_stages(
     data = digest(*map(fingerprint, logs))
     headers = {}
     for stage in stages:
-        accelerator = Accelerator(cpu=device == "cpu", log_with="tensorboard", project_dir=run.folder / "tensorboard")
+        accelerator = Accelerator(
+            cpu=device == "cpu", log_with="tensorboard", project_dir=run.folder / "tensorboard"
+        )
         provenance = Provenance(
             stage=stage,
             config={

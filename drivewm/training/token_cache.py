@@ -36,7 +36,9 @@ def _write(path: Path, perception: Perception, log: Log) -> None:
     parts = []
     for start in range(0, len(log), BATCH):
         readings = perception.read([log[index] for index in range(start, min(start + BATCH, len(log)))])
-        parts.append((perception.tokenise(readings).cpu().numpy(), np.packbits(readings.occupancy.numpy(), axis=-1)))
+        parts.append(
+            (perception.tokenise(readings).cpu().numpy(), np.packbits(readings.occupancy.numpy(), axis=-1))
+        )
     tokens, occupancy = map(np.concatenate, zip(*parts))
     records = np.empty(len(log), [("tokens", "i4", tokens.shape[1:]), ("occupancy", "u1", occupancy.shape[1:])])
     records["tokens"], records["occupancy"] = tokens, occupancy

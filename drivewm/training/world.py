@@ -80,4 +80,6 @@ class WorldRecipe(Recipe):
 
     def _token_losses(self, logits: Sequence[Tensor], clip: TokenClip) -> Tensor:
         streams = zip(logits, self.perception.split(clip.tokens[:, -1]))
-        return torch.cat([F.cross_entropy(scores[:, -1].mT, true, reduction="none") for scores, true in streams], 1)
+        return torch.cat(
+            [F.cross_entropy(scores[:, -1].mT, true, reduction="none") for scores, true in streams], 1
+        )

@@ -35,7 +35,9 @@ class TokenAutoencoder(nn.Module):
         # Batch norm spreads the latents over the levels from the first step, and keeps tanh from saturating.
         self.encoder.extend([nn.Conv2d(channels[-1], len(levels), 1, bias=False), nn.BatchNorm2d(len(levels))])
 
-        self.decoder = nn.Sequential(nn.Conv2d(len(levels), channels[-1], 3, padding=1), ResidualBlock(channels[-1]))
+        self.decoder = nn.Sequential(
+            nn.Conv2d(len(levels), channels[-1], 3, padding=1), ResidualBlock(channels[-1])
+        )
         for coarse, fine in pairwise(reversed(channels)):
             self.decoder.extend([nn.ConvTranspose2d(coarse, fine, 2, stride=2), ResidualBlock(fine)])
         self.decoder.append(nn.Conv2d(channels[0], outputs, 3, padding=1))

@@ -31,5 +31,7 @@ def _numbers(command: str) -> tuple[float, float]:
     except ValueError:
         raise InputError(f"action {command!r}: expected {', '.join(MANOEUVRES)}, or SPEED,CURVATURE") from None
     if not (0 <= speed <= MAX_SPEED and abs(curvature) <= MAX_CURVATURE):
-        raise InputError(f"action {command!r}: speed is from 0 to {MAX_SPEED:g} m/s, and curvature within {MAX_CURVATURE:g} /m")
+        raise InputError(
+            f"action {command!r}: speed is from 0 to {MAX_SPEED:g} m/s, and curvature within {MAX_CURVATURE:g} /m"
+        )
     return speed, curvature

@@ -79,7 +79,11 @@ class DecoderConfig(Settings):
     frames: PositiveInt = 3
     patch: PositiveInt = 2
     # Multiples of 32, as diffusers' blocks require.
-    channels: Annotated[tuple[Annotated[int, Field(gt=0, multiple_of=32)], ...], Field(min_length=1)] = (32, 64, 64)
+    channels: Annotated[tuple[Annotated[int, Field(gt=0, multiple_of=32)], ...], Field(min_length=1)] = (
+        32,
+        64,
+        64,
+    )
     preview_error: PositiveFloat = 0.1  # typical distance from the preview to the picture, in [-1, 1] units
 
     @property

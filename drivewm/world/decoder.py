@@ -16,7 +16,10 @@ class VideoDecoder(nn.Module):
         self.config = config
         self.unet = VideoUNet(config, inputs=6)
         self.scheduler = DDIMScheduler(
-            NOISE_LEVELS, beta_schedule="squaredcos_cap_v2", prediction_type="v_prediction", timestep_spacing="trailing"
+            NOISE_LEVELS,
+            beta_schedule="squaredcos_cap_v2",
+            prediction_type="v_prediction",
+            timestep_spacing="trailing",
         )
 
     def velocity(self, noisy: Tensor, timesteps: Tensor, preview: Tensor) -> Tensor:

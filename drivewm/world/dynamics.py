@@ -129,7 +129,9 @@ class Dynamics(nn.Module):
 
     def occupancy_logits(self, hidden: Tensor, context: Context) -> Tensor:
         """(B, T, rows, columns) from (B, T, slots, width) hidden states."""
-        patches = self.occupancy_head(hidden[:, :, -self.bev.count :]).flatten(0, 1).mT.unflatten(-1, self.bev.shape)
+        patches = (
+            self.occupancy_head(hidden[:, :, -self.bev.count :]).flatten(0, 1).mT.unflatten(-1, self.bev.shape)
+        )
         change, keep = F.pixel_shuffle(patches, self.patch).unbind(1)
         logits = EMPTY_LOGIT + change + 2 * keep.sigmoid() * self.persistence(context.moved_occupancy)[:, 0]
         return logits.unflatten(0, hidden.shape[:2])

@@ -39,7 +39,9 @@ def load_world_model(run: Run, device: str = "cpu") -> TokenWorldModel:
 
 
 def load_decoder(run: Run, device: str = "cpu") -> "VideoDecoder":
-    from drivewm.world.decoder import VideoDecoder  # diffusers takes seconds to import, and driving needs none of it
+    from drivewm.world.decoder import (
+        VideoDecoder,
+    )  # diffusers takes seconds to import, and driving needs none of it
 
     decoder = VideoDecoder(DecoderConfig.model_validate(run.config("decoder")["model"]))
     run.load("decoder", decoder)

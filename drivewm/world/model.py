@@ -15,7 +15,14 @@ from drivewm.world.clip import TokenClip, join
 from drivewm.world.config import SamplingConfig
 from drivewm.world.dynamics import Dynamics
 from drivewm.world.perception import Perception
-from drivewm.world.sampling import Choose, decode_one_pass, decode_token_by_token, most_likely, prefill, top_k_sampler
+from drivewm.world.sampling import (
+    Choose,
+    decode_one_pass,
+    decode_token_by_token,
+    most_likely,
+    prefill,
+    top_k_sampler,
+)
 from drivewm.world.text import embed_captions
 from drivewm.world.transformer import Cache
 
@@ -51,7 +58,9 @@ class TokenWorldModel(WorldModel[TokenState]):
     def empty_state(self) -> TokenState:
         """The state of having seen nothing."""
         padding = self._blank(np.zeros((1, self.dynamics.config.history, 2)))
-        return TokenState(padding._replace(present=~padding.present), self.dynamics.transformer.empty_cache(), None)
+        return TokenState(
+            padding._replace(present=~padding.present), self.dynamics.transformer.empty_cache(), None
+        )
 
     @torch.inference_mode()
     def observe(self, frame: Frame, state: TokenState | None) -> TokenState:

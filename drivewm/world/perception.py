@@ -37,7 +37,9 @@ class Perception(nn.Module):
         images, scans, grids = [], [], []
         for frame in frames:
             if frame.points is None or not frame.images:
-                raise InputError(f"the frame at {frame.time:g} s lacks a camera or the LiDAR; the model needs both")
+                raise InputError(
+                    f"the frame at {frame.time:g} s lacks a camera or the LiDAR; the model needs both"
+                )
             images.append(torch.tensor(fit_image(next(iter(frame.images.values())), size.height, size.width)))
             scans.append(voxelise(frame.points, self.jepa.config.voxels))
             grids.append(torch.from_numpy(occupancy(frame.points, self.tokenizers.bev.grid)))

@@ -19,7 +19,9 @@ def _load_t5(name: str) -> tuple[Any, Any]:
 
     logging.disable_progress_bar()
     try:
-        return AutoTokenizer.from_pretrained(name), T5EncoderModel.from_pretrained(name, use_safetensors=True).eval()
+        return AutoTokenizer.from_pretrained(name), T5EncoderModel.from_pretrained(
+            name, use_safetensors=True
+        ).eval()
     except (OSError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"text model {name}: {cause} (world.text_model takes a hub name or a folder)") from error

@@ -48,7 +48,9 @@ class Block(nn.Module):
         self.mix = nn.Linear(width, width, bias=False)
         self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
 
-    def forward(self, x: Tensor, condition: Tensor, turns: Tensor, mask: Tensor | None, cached: Tensor | None) -> Tensor:
+    def forward(
+        self, x: Tensor, condition: Tensor, turns: Tensor, mask: Tensor | None, cached: Tensor | None
+    ) -> Tensor:
         """`x` is (B, T, slots, width). This call fills the end of `cached`, and attends to all of it."""
         scale, shift, mlp_scale, mlp_shift = self.modulation(condition)[:, :, None].chunk(4, dim=-1)
         normed = torch.addcmul(shift, F.layer_norm(x, x.shape[-1:]), 1 + scale)

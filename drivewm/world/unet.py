@@ -27,7 +27,9 @@ class VideoUNet(nn.Module):
         self.shrink = nn.ModuleList(Downsample2D(fine, True, coarse, name="op") for fine, coarse in levels)
         self.middle = SpatioTemporalResBlock(last, last, time_width)
         heads = last // HEAD_WIDTH
-        self.across_space = Attention(last, heads=heads, dim_head=HEAD_WIDTH, norm_num_groups=8, residual_connection=True)
+        self.across_space = Attention(
+            last, heads=heads, dim_head=HEAD_WIDTH, norm_num_groups=8, residual_connection=True
+        )
         self.across_time = TransformerTemporalModel(heads, HEAD_WIDTH, last, norm_num_groups=8)
         self.grow = nn.ModuleList(Upsample2D(coarse, True, out_channels=fine) for fine, coarse in levels[::-1])
         self.up = nn.ModuleList(SpatioTemporalResBlock(fine, fine, time_width) for fine, _ in levels[::-1])

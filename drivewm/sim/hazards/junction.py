@@ -16,6 +16,7 @@ from drivewm.sim.traffic.plans import divert, extend_plan, place_on_lane
 from drivewm.sim.world import World
 
 SEARCH = 80.0  # how far past `at` the junction may be
+HOLD_S = 45.0  # the longest that the lights wait for an ego that does not go
 LAUNCH_S, COMMIT_S = 5.0, 1.2  # before the ego would reach the meeting point
 
 
@@ -93,7 +94,8 @@ class JunctionScript(Script):
                 self._launch(world, max(until_meeting, 2.0))
         elif self.cast:
             self._pace(world, until_meeting)
-        if self.lights and world.progress > self.at + 8:
+        overdue = self.started is not None and world.time > self.started + HOLD_S
+        if self.lights and (world.progress > self.at + 8 or overdue):
             world.population.held_lights[self.lights] = CYCLING
             self.lights = []
 
@@ -101,7 +103,7 @@ class JunctionScript(Script):
         actors = world.actors
         divert(actors, world.town.network.lanes, np.array(self.approach[1:], dtype=np.int64))
         on_approach = (actors["plan"][:, 0, None] == self.approach[1:]).any(axis=1)
-        for number in np.flatnonzero(on_approach & (actors["role"] == DRIVER) & ~actors["scripted"]):
+        for number in np.flatnonzero(on_approach & (actors["role"] == DRIVER)).tolist():
             world.remove(number)
 
     def _launch(self, world: World, lead_time: float) -> None:

@@ -108,7 +108,11 @@ class CutInScript(RoadScript):
         if self.started is not None:
             if world.time > self.started + 7:
                 _release(rival)
-        elif _gap_ahead(world, rival) < self.hazard.gap + 5 if self.from_kerb else world.progress + self.hazard.gap >= self.at:
+        elif (
+            _gap_ahead(world, rival) < self.hazard.gap + 5
+            if self.from_kerb
+            else world.progress + self.hazard.gap >= self.at
+        ):
             self.start(world)
             rival["offset_goal"], rival["cruise"] = 0.0, self.hazard.speed
         elif not self.from_kerb:

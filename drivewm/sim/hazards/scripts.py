@@ -61,6 +61,8 @@ def scatter_hazards(town: Town, way: LaneRoute, spacing: float, rng: np.random.G
     for start in np.arange(0, way.route.length - spacing / 2, spacing):
         spots = (start + spacing * share for share in (0.25, 0.5, 0.75, 0.0))
         tries = ((kind, spot) for spot in spots for kind in rng.permutation(list(HAZARDS)).tolist())
-        if hazard := next(filter(None, (place_hazard(kind, spot, hazards[-2:], town, way, rng) for kind, spot in tries)), None):
+        if hazard := next(
+            filter(None, (place_hazard(kind, spot, hazards[-2:], town, way, rng) for kind, spot in tries)), None
+        ):
             hazards.append(hazard)
     return tuple(hazards)

@@ -80,7 +80,9 @@ class Script(ABC):
         self.cast[number] = identity
         return number
 
-    def spawn_on_route(self, world: World, kind: int, role: int, distance: float, offset: float, turn: float = 0) -> int:
+    def spawn_on_route(
+        self, world: World, kind: int, role: int, distance: float, offset: float, turn: float = 0
+    ) -> int:
         number = self.spawn(world, kind, role)
         actor, (lanes, points) = world.actors[number], world.town.network[:2]
         world.put_on_route(actor, distance)
@@ -97,7 +99,9 @@ def clear_stage(world: World, start: float, end: float, kerb_start: float) -> No
     for role, first, reach in ((DRIVER, start, 2.0), (FIXED, kerb_start, 9.0)):
         stretch = world.way.route.points[max(int(first / SPACING), 0) : int(end / SPACING) + 1 : 2]
         numbers = np.flatnonzero((actors["role"] == role) & ~actors["scripted"])
-        distances = np.hypot(actors["x"][numbers, None] - stretch[:, 0], actors["y"][numbers, None] - stretch[:, 1])
+        distances = np.hypot(
+            actors["x"][numbers, None] - stretch[:, 0], actors["y"][numbers, None] - stretch[:, 1]
+        )
         for number in numbers[distances.min(axis=1, initial=math.inf) < reach]:
             world.remove(number)
 

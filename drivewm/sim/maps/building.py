@@ -34,7 +34,9 @@ def build_network(road_map: RoadMap, all_strips: dict[LaneKey, Strip], source: s
     lanes["junction"] = [NONE if strip.junction is None else junctions[strip.junction] for strip in strips]
 
     for number, (strip, lane) in enumerate(zip(strips, lanes)):
-        following = [numbers[key] for key in strip.successors if key in numbers and _continues(strip, all_strips[key])]
+        following = [
+            numbers[key] for key in strip.successors if key in numbers and _continues(strip, all_strips[key])
+        ]
         following = following[:MAX_LINKS]
         lane["successors"][: len(following)], lane["successor_count"] = following, len(following)
         lanes["predecessor"][following] = number

@@ -42,11 +42,15 @@ def generate_town(seed: int) -> str:
 
 
 def _add(parent: Element, tag: str, **attributes: Any) -> Element:
-    text = {key: str(round(value, 6) + 0.0 if isinstance(value, float) else value) for key, value in attributes.items()}
+    text = {
+        key: str(round(value, 6) + 0.0 if isinstance(value, float) else value) for key, value in attributes.items()
+    }
     return SubElement(parent, tag, text)
 
 
-def _road(root: Element, number: int, junction: object, links: list[dict], pieces: list[Piece], kmh: int) -> Element:
+def _road(
+    root: Element, number: int, junction: object, links: list[dict], pieces: list[Piece], kmh: int
+) -> Element:
     road = _add(root, "road", name="", length=sum(piece[2] for piece in pieces), id=number, junction=junction)
     link = _add(road, "link")
     for tag, attributes in zip(("predecessor", "successor"), links):
@@ -74,14 +78,26 @@ def _lane(side: Element, number: int, kind: str, mark: str = "none", links: tupl
         _add(link, tag, id=other)
     if number:
         _add(lane, "width", sOffset=0, a=WIDTHS[kind], b=0, c=0, d=0)
-    _add(lane, "roadMark", sOffset=0, type=mark, weight="standard", color="white" if number else "yellow", width=0.15)
+    _add(
+        lane,
+        "roadMark",
+        sOffset=0,
+        type=mark,
+        weight="standard",
+        color="white" if number else "yellow",
+        width=0.15,
+    )
 
 
 def _street(root: Element, street: Street) -> Element:
     links = [{"elementType": "junction", "elementId": junction} for junction in street.junctions]
     road = _road(root, street.id, -1, links, fillet(street.corners, 35.0), street.speed_kmh)
     section = _part(road, "laneSection")
-    outward = [("driving", "broken")] * (street.lanes - 1) + [("driving", "solid"), ("parking", "none"), ("sidewalk", "none")]
+    outward = [("driving", "broken")] * (street.lanes - 1) + [
+        ("driving", "solid"),
+        ("parking", "none"),
+        ("sidewalk", "none"),
+    ]
     left, centre, right = (_add(section, side) for side in ("left", "center", "right"))
     _lane(centre, 0, "none", "solid solid" if street.lanes > 1 else "broken")
     for number, (kind, mark) in enumerate(outward, 1):
@@ -111,13 +127,23 @@ def _connector(
 ) -> None:
     start = source.mouth + 1j * source.outward * LANE_WIDTH * (leaves - 1)
     end = target.mouth - 1j * target.outward * LANE_WIDTH * (enters - 1)
-    links = [{"elementType": "road", "elementId": arm.street.id, "contactPoint": arm.contact} for arm in (source, target)]
+    links = [
+        {"elementType": "road", "elementId": arm.street.id, "contactPoint": arm.contact}
+        for arm in (source, target)
+    ]
     pieces = join_poses(start, -source.outward, end, target.outward)
-    road = _road(root, number, junction.get("id"), links, pieces, min(source.street.speed_kmh, target.street.speed_kmh))
+    road = _road(
+        root, number, junction.get("id"), links, pieces, min(source.street.speed_kmh, target.street.speed_kmh)
+    )
     centre, right = (_add(_part(road, "laneSection"), side) for side in ("center", "right"))
     _lane(centre, 0, "none")
     connection = _add(
-        junction, "connection", id=len(junction), incomingRoad=source.street.id, connectingRoad=number, contactPoint="start"
+        junction,
+        "connection",
+        id=len(junction),
+        incomingRoad=source.street.id,
+        connectingRoad=number,
+        contactPoint="start",
     )
     inbound, outbound = (1 if source.contact == "start" else -1), (-1 if target.contact == "start" else 1)
     for extra, kind in enumerate(["driving", "shoulder", "sidewalk"] if kerb else ["driving"]):
@@ -138,7 +164,9 @@ def _crosswalk(objects: Element, number: int, lanes: int, beside: int) -> None:
 
 def _signals(junction: Junction, roads: dict[int, Element], element: Element, controllers: Element) -> None:
     """Arms that face each other share a green light. Stop signs stand on the side streets."""
-    through = next(arm for arm in junction.arms if any((arm.outward / o.outward).real < -0.8 for o in junction.arms))
+    through = next(
+        arm for arm in junction.arms if any((arm.outward / o.outward).real < -0.8 for o in junction.arms)
+    )
     phases = []
     for phase in range(2 if junction.control == "lights" else 0):
         phases.append(_add(controllers, "controller", id=junction.id * 10 + phase, name="", sequence=phase))

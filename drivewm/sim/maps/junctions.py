@@ -38,14 +38,14 @@ def mark_turns(lanes: Array, points: Array) -> None:
     """Gate each way into a junction, and note which way it turns."""
     turned = points["yaw"][lanes["first"] + lanes["count"] - 1] - points["yaw"][lanes["first"]]
     ways = defaultdict(list)
-    for lane in np.flatnonzero(_inside(lanes)):
+    for lane in np.flatnonzero(_inside(lanes)).tolist():
         ways[entry_of(lanes, lane)].append(lane)
     for entry, way in ways.items():
         angle = turned[way].sum()
         lanes["turn"][way] = STRAIGHT if abs(angle) < 0.6 else LEFT if angle > 0 else RIGHT
         lanes["gated"][entry] = True
     lanes["no_waiting"] = _inside(lanes)
-    for lane in np.flatnonzero(_inside(lanes) & (lanes["successor_count"] > 0)):
+    for lane in np.flatnonzero(_inside(lanes) & (lanes["successor_count"] > 0)).tolist():
         link = [lanes["successors"][lane, 0]]
         while lanes["length"][link].sum() < WAITING_ROOM and len(link) < 8 and lanes["successor_count"][link[-1]]:
             link.append(lanes["successors"][link[-1], 0])
@@ -77,7 +77,7 @@ def place_controls(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Arra
     """Put signs and lights on their lanes. The lights of a junction take turns, by controller."""
     numbers: dict[tuple[int, str], int] = {}
     phases: dict[int, dict[str, int]] = defaultdict(dict)
-    lights = []
+    lights: list[tuple[int, int]] = []
     for signal, number, s in _governed(road_map, strips, lanes):
         lane = lanes[number]
         if CONTROLS[signal.type] <= lane["control"]:  # the stricter one holds
@@ -102,7 +102,7 @@ def find_conflicts(lanes: Array, points: Array) -> Array:
     keys = np.unique(np.concatenate([pairs @ (len(lanes), 1), pairs @ (1, len(lanes))]))
     a, b = np.divmod(keys, len(lanes))
     origin = np.full(len(lanes), NONE)
-    for lane in np.flatnonzero(_inside(lanes)):
+    for lane in np.flatnonzero(_inside(lanes)).tolist():
         origin[lane] = lanes["predecessor"][entry_of(lanes, lane)]
     rivals = (origin[a] != origin[b]) & (lanes["junction"][a] == lanes["junction"][b])
     lanes["conflict_count"] = np.bincount(a[rivals], minlength=len(lanes))

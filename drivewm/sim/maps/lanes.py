@@ -58,7 +58,10 @@ def sample_lanes(road_map: RoadMap, source: str) -> dict[LaneKey, Strip]:
     }
     for (first, first_end), (second, second_end) in _joints(road_map):
         if first in strips and second in strips:
-            for a, a_end, b, b_end in ((first, first_end, second, second_end), (second, second_end, first, first_end)):
+            for a, a_end, b, b_end in (
+                (first, first_end, second, second_end),
+                (second, second_end, first, first_end),
+            ):
                 leaves, enters = (a_end == "end") == strips[a].forward, (b_end == "start") == strips[b].forward
                 if leaves and enters and b not in strips[a].successors:
                     strips[a].successors.append(b)

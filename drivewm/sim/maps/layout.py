@@ -46,13 +46,19 @@ def _unit(vector: complex) -> complex:
 def _chains(columns: int, rows: int, rng: np.random.Generator) -> list[list[Node]]:
     """Streets as lists of grid nodes. The grid's four corners are bends, and all other nodes are junctions."""
     nodes = list(product(range(columns), range(rows)))
-    edges = [[(x, y), (x + dx, y + dy)] for x, y in nodes for dx, dy in ((1, 0), (0, 1)) if (x + dx, y + dy) in nodes]
+    edges = [
+        [(x, y), (x + dx, y + dy)] for x, y in nodes for dx, dy in ((1, 0), (0, 1)) if (x + dx, y + dy) in nodes
+    ]
     for index in rng.permutation(len(edges))[: len(edges) // 4].tolist():
         if all(sum(node in edge for edge in edges) == 4 for node in edges[index]):
             edges[index] = []
     for corner in product((0, columns - 1), (0, rows - 1)):
         first, second = (edge for edge in edges if corner in edge)
-        first[:] = [*(node for node in first if node != corner), corner, *(node for node in second if node != corner)]
+        first[:] = [
+            *(node for node in first if node != corner),
+            corner,
+            *(node for node in second if node != corner),
+        ]
         second.clear()
     return [edge for edge in edges if edge]
 
@@ -73,7 +79,7 @@ def plan_town(seed: int) -> tuple[list[Street], list[Junction]]:
     chains = _chains(int(columns), rows, rng)
     counts = [int(lanes[0][a[0]] if a[0] == b[0] else lanes[1][a[1]]) for a, b, *_ in chains]
     junctions: dict[Node, Junction] = {}
-    streets = []
+    streets: list[Street] = []
     for chain, count in zip(chains, counts):
         ends = []
         for node, neighbour in (chain[:2], chain[:-3:-1]):

@@ -76,7 +76,12 @@ def lane_pose(lanes: Array, points: Array, lane: int, s: float) -> tuple[float, 
     place = s * record.density
     index = min(max(int(place), 0), record.count - 2)
     a, b, share = points[record.first + index], points[record.first + index + 1], place - index
-    return a.x + share * (b.x - a.x), a.y + share * (b.y - a.y), a.z + share * (b.z - a.z), a.yaw + share * (b.yaw - a.yaw)
+    return (
+        a.x + share * (b.x - a.x),
+        a.y + share * (b.y - a.y),
+        a.z + share * (b.z - a.z),
+        a.yaw + share * (b.yaw - a.yaw),
+    )
 
 
 def points_of(network: Network, lane: int) -> Array:

@@ -38,7 +38,9 @@ def parse_opendrive(text: str | bytes, source: str) -> RoadMap:
     for road in roads.values():
         for link in road.links.values():
             if link.target not in (roads if link.kind == "road" else junctions):
-                raise InputError(f"{source}: road {road.id} links to {link.kind} {link.target}, which does not exist")
+                raise InputError(
+                    f"{source}: road {road.id} links to {link.kind} {link.target}, which does not exist"
+                )
     controllers = {
         control.get("signalId", ""): controller.get("id", "")
         for controller in root.findall("controller")[::-1]
@@ -160,7 +162,9 @@ def _signals(road: Element, place: str, definitions: dict[str, Element]) -> list
             for validity in element.iterfind("validity")
         ]
         speed = _speed(definition, "value", "km/h", place) if kind == SPEED_LIMIT else 0.0
-        signals.append(Signal(name, kind, number_of(element, "s", place), element.get("orientation", ""), lanes, speed))
+        signals.append(
+            Signal(name, kind, number_of(element, "s", place), element.get("orientation", ""), lanes, speed)
+        )
     for element in road.iterfind("objects/object"):  # CARLA's speed signs are objects named Speed_<km/h>
         prefix, _, value = element.get("name", "").partition("_")
         if prefix == "Speed" and value.isdecimal():
@@ -170,11 +174,18 @@ def _signals(road: Element, place: str, definitions: dict[str, Element]) -> list
 
 
 def _crosswalk(element: Element, place: str) -> tuple[float, float, float, Array]:
-    corners = np.array([[number_of(corner, axis, place) for axis in "uv"] for corner in element.iter("cornerLocal")])
+    corners = np.array(
+        [[number_of(corner, axis, place) for axis in "uv"] for corner in element.iter("cornerLocal")]
+    )
     if len(corners) < 3:
         size = [number_of(element, name, place, 0.0) / 2 for name in ("length", "width")]
         corners = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) * size
-    return number_of(element, "s", place), number_of(element, "t", place), number_of(element, "hdg", place, 0.0), corners
+    return (
+        number_of(element, "s", place),
+        number_of(element, "t", place),
+        number_of(element, "hdg", place, 0.0),
+        corners,
+    )
 
 
 def _connection(element: Element, place: str, roads: dict[str, Road]) -> Connection:
@@ -183,5 +194,8 @@ def _connection(element: Element, place: str, roads: dict[str, Road]) -> Connect
     for road in (incoming, connecting):
         if road not in roads:
             raise InputError(f"{place}: a <connection> names road {road}, which does not exist")
-    lanes = [(int(number_of(link, "from", place)), int(number_of(link, "to", place))) for link in element.iter("laneLink")]
+    lanes = [
+        (int(number_of(link, "from", place)), int(number_of(link, "to", place)))
+        for link in element.iter("laneLink")
+    ]
     return Connection(incoming, connecting, _contact(element, place), lanes)

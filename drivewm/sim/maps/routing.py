@@ -35,7 +35,7 @@ def _graph(town: Town) -> csr_array:
     """Lane points joined along lanes, across lane ends, and diagonally to neighbouring lanes."""
     lanes, points = town.network.lanes, town.network.points
     edges = []
-    for number in np.flatnonzero(lanes["kind"] == DRIVING):
+    for number in np.flatnonzero(lanes["kind"] == DRIVING).tolist():
         lane = lanes[number]
         own = lane["first"] + np.arange(lane["count"])
         edges.append((own[:-1], own[1:], np.zeros(len(own) - 1)))
@@ -58,7 +58,7 @@ def _candidates(town: Town, waypoint: Waypoint, place: str) -> dict[int, float]:
     distance, _ = town.nearest_driving_points(np.array([waypoint.x, waypoint.y]))
     if distance > MAX_OFFSET:
         raise InputError(f"{place} is {distance:.0f} m off the road in {town.name}")
-    numbers = town.driving_points_near(waypoint.x, waypoint.y, distance + 1.5)
+    numbers = town.driving_points_near(waypoint.x, waypoint.y, float(distance) + 1.5)
     points = town.network.points[numbers]
     misfit = 10 * np.hypot(points["x"] - waypoint.x, points["y"] - waypoint.y) + abs(points["z"] - waypoint.z)
     if waypoint.yaw is not None:
@@ -76,7 +76,9 @@ def random_waypoints(town: Town, length: float, rng: np.random.Generator) -> tup
     s = rng.uniform(0.05, 0.6) * lanes["length"][lane]
     chosen = [point_index(lanes, lane, s)]
     remaining = length + s
-    while (remaining > lanes["length"][lane] or lanes["junction"][lane] != NONE) and lanes["successor_count"][lane]:
+    while (remaining > lanes["length"][lane] or lanes["junction"][lane] != NONE) and lanes["successor_count"][
+        lane
+    ]:
         remaining = max(remaining - lanes["length"][lane], 15.0)
         lane = int(rng.choice(successors_of(town.network, lane)))
         if lanes["junction"][lane] == NONE and lanes["length"][lane] > 10:

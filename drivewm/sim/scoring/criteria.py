@@ -17,7 +17,11 @@ STANDING = 0.1  # m/s
 SAME_COLLISION_S = 5.0
 STOP_ZONE = 7.0  # a stop counts with the bumper this near the line
 WRONG_WAY = math.radians(120)
-COLLISIONS = {"pedestrian": "collisions_pedestrian", "vehicle": "collisions_vehicle", "static": "collisions_layout"}
+COLLISIONS = {
+    "pedestrian": "collisions_pedestrian",
+    "vehicle": "collisions_vehicle",
+    "static": "collisions_layout",
+}
 
 
 class Moment(NamedTuple):
@@ -79,11 +83,15 @@ class StopLines(Criterion):
 
     def __init__(self, town: Town) -> None:
         lanes, points = town.network[:2]
-        numbers = np.flatnonzero(lanes["control"] >= STOP_SIGN)
-        poses = np.array([lane_pose(lanes, points, lane, lanes["gate_s"][lane]) for lane in numbers]).reshape(-1, 4)
+        numbers = np.flatnonzero(lanes["control"] >= STOP_SIGN).tolist()
+        poses = np.array([lane_pose(lanes, points, lane, lanes["gate_s"][lane]) for lane in numbers]).reshape(
+            -1, 4
+        )
         self.position, self.z = poses[:, 0] + 1j * poses[:, 1], poses[:, 2]
         self.to_local = np.exp(-1j * poses[:, 3])
-        self.half_width = 0.6 * points["width"][[point_index(lanes, lane, lanes["gate_s"][lane]) for lane in numbers]]
+        self.half_width = (
+            0.6 * points["width"][[point_index(lanes, lane, lanes["gate_s"][lane]) for lane in numbers]]
+        )
         self.light = lanes["light"][numbers]
         self.since_stop, self.since_line, self.clear_for = math.inf, math.inf, 0.0
 
@@ -94,9 +102,14 @@ class StopLines(Criterion):
         self.clear_for -= 2 * moved
         if self.clear_for > 0 or not moved or self.since_line < 2:
             return
-        was, tail = ((complex(m.x, m.y) - 0.4 * EGO_LENGTH * np.exp(1j * m.yaw) - self.position) * self.to_local for m in (before, now))
+        was, tail = (
+            (complex(m.x, m.y) - 0.4 * EGO_LENGTH * np.exp(1j * m.yaw) - self.position) * self.to_local
+            for m in (before, now)
+        )
         self.clear_for = (abs(tail) - self.half_width).min(initial=math.inf)
-        crossed = (was.real < 0) & (tail.real >= 0) & (abs(tail.imag) < self.half_width) & (abs(self.z - now.z) < 3)
+        crossed = (
+            (was.real < 0) & (tail.real >= 0) & (abs(tail.imag) < self.half_width) & (abs(self.z - now.z) < 3)
+        )
         if not crossed.any():
             return
         self.since_line, lights = 0.0, self.light[crossed]
@@ -133,7 +146,11 @@ class OffLanes(Criterion):
     def finish(self, now: Moment, findings: Findings) -> None:
         if self.astray:
             share = f"{100 * self.astray / self.furthest:.2f}% of the completed route"
-            findings.add(OFF_LANES, f"Agent went outside its route lanes for about {self.astray:.3f} meters ({share})", now.time)
+            findings.add(
+                OFF_LANES,
+                f"Agent went outside its route lanes for about {self.astray:.3f} meters ({share})",
+                now.time,
+            )
 
 
 class Slowness(Criterion):

@@ -19,7 +19,12 @@ class Referee:
     def __init__(self, town: Town, rules: Rules, first: Tick) -> None:
         self.rules, self.route = rules, first.observation.route
         self.findings = Findings()
-        self.criteria = [Collisions(rules), StopLines(town), OffLanes(town, self.route, rules), Slowness(self.route, rules)]
+        self.criteria = [
+            Collisions(rules),
+            StopLines(town),
+            OffLanes(town, self.route, rules),
+            Slowness(self.route, rules),
+        ]
         self.completed, self.failure = False, ""
         self.furthest = self._wandered = self._moved_at = self._free_at = 0.0
         self._allowance_s = 5 + 0.8 * self.route.length if rules.first_generation else 300.0
@@ -60,10 +65,15 @@ class Referee:
             self._free_at = math.inf
             self.findings.add("scenario_timeouts", "Agent timed out a scenario", now.time)
 
-        if self.furthest > GOAL_SHARE * self.route.length and math.dist(now[1:3], self.route.points[-1, :2]) < GOAL_RADIUS:
+        if (
+            self.furthest > GOAL_SHARE * self.route.length
+            and math.dist(now[1:3], self.route.points[-1, :2]) < GOAL_RADIUS
+        ):
             self.completed = True
         elif distance > LOST or self._wandered > WANDERING_SHARE * self.route.length:
-            self._end("route_dev", "Agent deviated from the route", f"Agent deviated from the route at {now.place}")
+            self._end(
+                "route_dev", "Agent deviated from the route", f"Agent deviated from the route at {now.place}"
+            )
         elif now.time - self._moved_at >= self.rules.blocked_s:
             self._end("vehicle_blocked", "Agent got blocked", f"Agent got blocked at {now.place}")
         elif now.time > self._allowance_s:

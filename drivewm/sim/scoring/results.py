@@ -56,8 +56,12 @@ class RouteRecord(BaseModel):
 
     def scored(self, rules: Rules) -> "RouteRecord":
         completion, penalty = self.scores.score_route, rules.penalty(self.infractions)
-        scores = Scores(score_route=completion, score_penalty=round(penalty, 6), score_composed=round(completion * penalty, 6))
-        return self.model_copy(update={"scores": scores, "num_infractions": sum(map(len, self.infractions.values()))})
+        scores = Scores(
+            score_route=completion, score_penalty=round(penalty, 6), score_composed=round(completion * penalty, 6)
+        )
+        return self.model_copy(
+            update={"scores": scores, "num_infractions": sum(map(len, self.infractions.values()))}
+        )
 
 
 class _Checkpoint(BaseModel):
@@ -96,7 +100,9 @@ def read_results(path: Path, rules: Rules) -> tuple[list[RouteRecord], int]:
     records = []
     for record in checkpoint.records:
         with reading(f"{path}: {record.route_id}"):
-            if unknown := [kind for kind, messages in record.infractions.items() if messages and kind not in KINDS]:
+            if unknown := [
+                kind for kind, messages in record.infractions.items() if messages and kind not in KINDS
+            ]:
                 raise ValueError(f"unknown kind of infraction {unknown[0]!r}")
             records.append(record.scored(rules))
     # Bench2Drive's merged files leave out the progress, and always stand for its whole suite.
@@ -124,13 +130,21 @@ def _infraction_rates(records: Sequence[RouteRecord], rules: Rules) -> dict[str,
     return rates
 
 
-def leaderboard_results(records: Sequence[RouteRecord], planned: int, rules: Rules, about: dict[str, Any]) -> dict[str, Any]:
+def leaderboard_results(
+    records: Sequence[RouteRecord], planned: int, rules: Rules, about: dict[str, Any]
+) -> dict[str, Any]:
     """The whole file. `about` goes under the key "drivewm", which the Leaderboard's tools ignore."""
     columns = {name: [getattr(record.scores, name) for record in records] for name in Scores.model_fields}
     means = {name: sum(column) / planned for name, column in columns.items()}
     rates = _infraction_rates(records, rules)
-    failures = [[record.route_id, record.index, record.status] for record in records if record.status.startswith("Failed")]
-    totals = {"total_length": "route_length", "duration_game": "duration_game", "duration_system": "duration_system"}
+    failures = [
+        [record.route_id, record.index, record.status] for record in records if record.status.startswith("Failed")
+    ]
+    totals = {
+        "total_length": "route_length",
+        "duration_game": "duration_game",
+        "duration_system": "duration_system",
+    }
     meta = {total: sum(record.meta[name] for record in records) for total, name in totals.items()}
     perfect = all(record.status == "Perfect" for record in records)
     overall = {
@@ -139,7 +153,9 @@ def leaderboard_results(records: Sequence[RouteRecord], planned: int, rules: Rul
         "status": "Failed" if failures else "Perfect" if perfect else "Completed",
         "infractions": rates,
         "scores" if rules.first_generation else "scores_mean": means,
-        "scores_std_dev": {name: statistics.stdev(column) if len(column) > 1 else 0 for name, column in columns.items()},
+        "scores_std_dev": {
+            name: statistics.stdev(column) if len(column) > 1 else 0 for name, column in columns.items()
+        },
         "meta": meta | {"exceptions": failures},
     }
     figures = {label: (means | rates)[name] for name, label in LABELS.items() if name in means | rates}

@@ -25,7 +25,11 @@ STAND_INS = {
     "cut_in": ("ParkingCutIn", "StaticCutIn", "HighwayCutIn"),
     "hidden_pedestrian": ("DynamicObjectCrossing", "ParkingCrossingPedestrian"),
     "crossing_cyclist": ("VehicleTurningRoute",),
-    "obstacle": tuple(f"{name}{ways}" for name in ("Accident", "ConstructionObstacle", "ParkedObstacle") for ways in ("", "TwoWays")),
+    "obstacle": tuple(
+        f"{name}{ways}"
+        for name in ("Accident", "ConstructionObstacle", "ParkedObstacle")
+        for ways in ("", "TwoWays")
+    ),
     "red_light_runner": ("OppositeVehicleRunningRedLight",),
     "unprotected_left": ("SignalizedJunctionLeftTurn", "NonSignalizedJunctionLeftTurn"),
     "merge": ("SignalizedJunctionRightTurn", "NonSignalizedJunctionRightTurn"),
@@ -57,7 +61,9 @@ def _route(element: Element, path: Path) -> FileRoute:
     waypoints = tuple(_waypoint(child, place) for child in old_style or element.findall("waypoints/position"))
     if len(waypoints) < 2:
         raise InputError(f"{place}: it has {len(waypoints)} waypoints, and needs two")
-    weathers = tuple(_weather(child, place) for child in element.iter("weather")) or (WeatherAt(weather=DEFAULT_WEATHER),)
+    weathers = tuple(_weather(child, place) for child in element.iter("weather")) or (
+        WeatherAt(weather=DEFAULT_WEATHER),
+    )
     triggers = []
     for child in element.iterfind("scenarios/scenario"):
         kind, trigger = text_of(child, "type", place), child.find("trigger_point")
@@ -65,7 +71,11 @@ def _route(element: Element, path: Path) -> FileRoute:
             raise InputError(f"{place}: a <scenario> of type {kind} has no <trigger_point>")
         triggers.append((kind, _waypoint(trigger, place)))
     town, seed = text_of(element, "town", place), zlib.crc32(name.encode())  # each route has its own traffic
-    return FileRoute(Scenario(name=name, town=town, waypoints=waypoints, weathers=weathers, seed=seed), triggers, bool(old_style))
+    return FileRoute(
+        Scenario(name=name, town=town, waypoints=waypoints, weathers=weathers, seed=seed),
+        triggers,
+        bool(old_style),
+    )
 
 
 def _waypoint(element: Element, place: str) -> Waypoint:

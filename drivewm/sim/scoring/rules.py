@@ -64,7 +64,14 @@ _LB2 = Rules("lb2")
 RULES = {
     rules.name: rules
     for rules in (
-        Rules("lb1", first_generation=True, scores_speed=False, speed_checkpoints=0, lane_margin=1.3, same_collision_m=3),
+        Rules(
+            "lb1",
+            first_generation=True,
+            scores_speed=False,
+            speed_checkpoints=0,
+            lane_margin=1.3,
+            same_collision_m=3,
+        ),
         _LB2,
         replace(_LB2, name="lb2.1", additive=True),
         replace(_LB2, name="bench2drive", scores_speed=False, speed_checkpoints=20, blocked_s=60, longest_s=200),

@@ -47,8 +47,12 @@ class CameraSensor:
         surfaces = light_faces(hits.faces, triangles, view.instances, pose, lighting)
         glow = NO_GLOW
         if lighting["night"][0]:
-            glow = night_glow(view.scenery.street_lamps, view.instances, view.world_from_ego, pose[0, 3], pose[1, 3])
-        image = shade(grid.y, grid.z, hits.nearness, hits.face, surfaces, pose, lighting, noise_texture(), glow, self.samples)
+            glow = night_glow(
+                view.scenery.street_lamps, view.instances, view.world_from_ego, pose[0, 3], pose[1, 3]
+            )
+        image = shade(
+            grid.y, grid.z, hits.nearness, hits.face, surfaces, pose, lighting, noise_texture(), glow, self.samples
+        )
         add_signal_glow(image, hits.nearness, view.signal_heads, pose, camera.focal_length, camera.principal_point)
         if weather.rain:
             drops = rng.random((int(weather.rain * 1.5 * camera.width), 3))

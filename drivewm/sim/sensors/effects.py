@@ -14,7 +14,12 @@ SMALLEST_GLOW = 1.5  # pixels, so that a light can be read at any resolution
 
 @kernel(fastmath=True)
 def add_signal_glow(
-    image: Array, nearness: Array, heads: Array, world_from_camera: Array, focal: float, centre: tuple[float, float]
+    image: Array,
+    nearness: Array,
+    heads: Array,
+    world_from_camera: Array,
+    focal: float,
+    centre: tuple[float, float],
 ) -> None:
     w, (rows, columns, _) = world_from_camera, image.shape
     samples = nearness.shape[0] / rows
@@ -26,14 +31,19 @@ def add_signal_glow(
             continue
         u = centre[0] - focal * (w[0, 1] * dx + w[1, 1] * dy + w[2, 1] * dz) / depth
         v = centre[1] - focal * (w[0, 2] * dx + w[1, 2] * dy + w[2, 2] * dz) / depth
-        if not (0 <= u < columns and 0 <= v < rows) or nearness[int(v * samples), int(u * samples)] * (depth - 1) > 1:
+        if (
+            not (0 <= u < columns and 0 <= v < rows)
+            or nearness[int(v * samples), int(u * samples)] * (depth - 1) > 1
+        ):
             continue
         radius = max(0.4 * focal / depth, SMALLEST_GLOW)
         for row in range(max(int(v - radius), 0), min(int(v + radius) + 1, rows)):
             for column in range(max(int(u - radius), 0), min(int(u + radius) + 1, columns)):
                 share = min(max(2 - 2 * math.hypot(column + 0.5 - u, row + 0.5 - v) / radius, 0.0), 1.0)
                 for channel in range(3):
-                    image[row, column, channel] += share * (LAMP_COLOURS[head.lamps][channel] - image[row, column, channel])
+                    image[row, column, channel] += share * (
+                        LAMP_COLOURS[head.lamps][channel] - image[row, column, channel]
+                    )
 
 
 @kernel(fastmath=True)
@@ -46,7 +56,9 @@ def add_rain(image: Array, drops: Array, brightness: float) -> None:
             row, column = int(drops[drop, 1] * (rows + length)) - step, int(drops[drop, 0] * columns + 0.15 * step)
             if 0 <= row < rows and column < columns:
                 for channel in range(3):
-                    image[row, column, channel] += 0.3 * drops[drop, 2] * (brightness - image[row, column, channel])
+                    image[row, column, channel] += (
+                        0.3 * drops[drop, 2] * (brightness - image[row, column, channel])
+                    )
 
 
 @kernel(fastmath=True)

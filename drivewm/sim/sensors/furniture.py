@@ -14,7 +14,15 @@ from drivewm.sim.sensors.meshes import FACADE, Look, Tag, block, placed
 from drivewm.sim.traffic.actors import separation
 
 WALLS = np.array(
-    [(0.66, 0.38, 0.3), (0.8, 0.73, 0.6), (0.62, 0.63, 0.66), (0.85, 0.82, 0.76), (0.5, 0.36, 0.3), (0.52, 0.6, 0.68), (0.78, 0.62, 0.42)]
+    [
+        (0.66, 0.38, 0.3),
+        (0.8, 0.73, 0.6),
+        (0.62, 0.63, 0.66),
+        (0.85, 0.82, 0.76),
+        (0.5, 0.36, 0.3),
+        (0.52, 0.6, 0.68),
+        (0.78, 0.62, 0.42),
+    ]
 )
 HEAD_HEIGHT, HEAD_BEYOND_LINE = 4.9, 6.0
 LAMP_SPACING, TREE_SPACING = 34.0, 17.0
@@ -88,7 +96,10 @@ class Furniture:
         local = abs((near - (x, y)) @ np.array([[cos, -sin], [sin, cos]]))
         if (local < (depth / 2 + 3, frontage / 2 + 3)).all(axis=1).any():
             return False
-        if any(abs(other[0] - x) < 30 and abs(other[1] - y) < 30 and separation(footprint, other) < 0.3 for other in self._buildings):
+        if any(
+            abs(other[0] - x) < 30 and abs(other[1] - y) < 30 and separation(footprint, other) < 0.3
+            for other in self._buildings
+        ):
             return False
         colour = WALLS[self._rng.integers(len(WALLS))] * self._rng.uniform(0.9, 1.08)
         shape = placed(_CUBE, (x, y, z - 9), yaw, (depth, frontage, 9.6 + 3.0 * self._rng.integers(2, 7)))
@@ -101,12 +112,18 @@ class Furniture:
     def _signals(self) -> None:
         lanes, points = self._town.network[:2]
         posts: dict[tuple[int, int], Array] = {}
-        for number in np.flatnonzero(lanes["control"] >= GIVE_WAY):
+        for number in np.flatnonzero(lanes["control"] >= GIVE_WAY).tolist():
             lane = lanes[number]
             point = points[point_index(lanes, number, lane["gate_s"])]
             line, yaw = xyz(point), float(point["yaw"])
-            ahead, right = np.array([math.cos(yaw), math.sin(yaw), 0]), np.array([math.sin(yaw), -math.cos(yaw), 0])
-            foot = next((line + right * step for step in range(2, 30) if self._clear_of_traffic(line + right * step, 2.7)), None)
+            ahead, right = (
+                np.array([math.cos(yaw), math.sin(yaw), 0]),
+                np.array([math.sin(yaw), -math.cos(yaw), 0]),
+            )
+            foot = next(
+                (line + right * step for step in range(2, 30) if self._clear_of_traffic(line + right * step, 2.7)),
+                None,
+            )
             if foot is None or (int(lane["predecessor"]), int(lane["light"])) in posts:
                 continue
             shared = next((post for post in posts.values() if np.linalg.norm(post - foot) < 2), None)

@@ -24,7 +24,9 @@ class LidarSensor:
     def __init__(self, lidar: Lidar) -> None:
         self.lidar, self.grid, self.ego_from_lidar = lidar, lidar_rays(lidar), lidar.mount.ego_from_sensor
 
-    def scan(self, triangles: Array, instances: Array, world_from_ego: Array, weather: Weather, rng: np.random.Generator) -> Array:
+    def scan(
+        self, triangles: Array, instances: Array, world_from_ego: Array, weather: Weather, rng: np.random.Generator
+    ) -> Array:
         """(N, 4) points in the ego frame, beam by beam. Rain and fog weaken and swallow distant returns."""
         lidar = self.lidar
         hits = cast(self.grid, triangles, instances, world_from_ego @ self.ego_from_lidar, lidar.range)
@@ -36,8 +38,17 @@ class LidarSensor:
 
 @kernel(fastmath=True)
 def _returns(
-    x: Array, y: Array, z: Array, nearness: Array, face: Array, faces: Array, triangles: Array, instances: Array,
-    ego_from_lidar: Array, chances: Array, flaws: tuple[float, float, float, float],
+    x: Array,
+    y: Array,
+    z: Array,
+    nearness: Array,
+    face: Array,
+    faces: Array,
+    triangles: Array,
+    instances: Array,
+    ego_from_lidar: Array,
+    chances: Array,
+    flaws: tuple[float, float, float, float],
 ) -> Array:
     reach, noise, dropout, murk = flaws
     reflectance = np.empty(len(faces), np.float32)

@@ -30,7 +30,7 @@ NOISE_SIZE = 256
 def noise_texture() -> Array:
     """Smooth, tiling noise in about [-1, 1]."""
     white = np.random.default_rng(0).standard_normal((NOISE_SIZE, NOISE_SIZE))
-    noise = sum(gaussian_filter(white, sigma, mode="wrap") * sigma**1.5 for sigma in (1, 3, 9))
+    noise = np.sum([gaussian_filter(white, sigma, mode="wrap") * sigma**1.5 for sigma in (1, 3, 9)], axis=0)
     return (noise / (2.5 * noise.std())).astype(np.float32)
 
 
@@ -52,7 +52,11 @@ def lighting_of(weather: Weather) -> Array:
     for name, colour in zip(("sunlight", "ambient", "zenith", "horizon", "cloud"), colours):
         lighting[name] = colour
     lighting["night"] = np.interp(altitude, (-4, 8), (1, 0))
-    lighting["cloudiness"], lighting["rain"], lighting["wetness"] = weather.cloudiness, weather.rain, weather.puddles
+    lighting["cloudiness"], lighting["rain"], lighting["wetness"] = (
+        weather.cloudiness,
+        weather.rain,
+        weather.puddles,
+    )
     lighting["haze"], lighting["fog"] = 0.0025 + 0.009 * weather.rain, 0.07 * weather.fog**2
     lighting["fog_distance"] = weather.fog_distance
     return lighting
@@ -78,6 +82,9 @@ def night_glow(street_lamps: Array, instances: Array, world_from_ego: Array, x: 
         if other.lamps != OFF and other.paint[0] > 0:
             _pool(glow, other.x + 7 * other.cos - x, other.y + 7 * other.sin - y, 4.5, 0.6)
     for ahead in (8.0, 13.0, 20.0, 28.0):
-        at_x, at_y = world_from_ego[0, 3] + ahead * world_from_ego[0, 0], world_from_ego[1, 3] + ahead * world_from_ego[1, 0]
+        at_x, at_y = (
+            world_from_ego[0, 3] + ahead * world_from_ego[0, 0],
+            world_from_ego[1, 3] + ahead * world_from_ego[1, 0],
+        )
         _pool(glow, at_x - x, at_y - y, 2.5 + 0.3 * ahead, 0.75 - 0.015 * ahead)
     return glow

@@ -56,7 +56,9 @@ def merge(*meshes: Array) -> Array:
 
 
 def _band(first: Array, second: Array) -> Array:
-    return np.concatenate([np.stack([first[:-1], first[1:], second[1:]], 1), np.stack([first[:-1], second[1:], second[:-1]], 1)])
+    return np.concatenate(
+        [np.stack([first[:-1], first[1:], second[1:]], 1), np.stack([first[:-1], second[1:], second[:-1]], 1)]
+    )
 
 
 def _fan(ring: Array) -> Array:

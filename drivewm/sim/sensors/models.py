@@ -88,16 +88,23 @@ def cyclist() -> Array:
 def barrier() -> Array:
     looks = [Look(colour, meshes.MATTE, Tag.STATIC) for colour in ((0.95, 0.35, 0.05), WHITE)]
     profile = [(-0.35, 0.0), (0.35, 0.0), (0.1, 1.1), (-0.1, 1.1)]
-    return merge(*(extrude(profile, -1.2 + 0.48 * stripe, -0.72 + 0.48 * stripe, looks[stripe % 2]) for stripe in range(5)))
+    return merge(
+        *(extrude(profile, -1.2 + 0.48 * stripe, -0.72 + 0.48 * stripe, looks[stripe % 2]) for stripe in range(5))
+    )
 
 
 def signal_head() -> Array:
     """Larger than life, so that a small camera can read it. Its lamps face -x, towards the traffic."""
     lamps = (
-        polygon(np.array([(-0.16, y, z) for y, z in circle(0, height, 0.22, 6)]), Look(colour, meshes.SIGNAL_LAMP, Tag.TRAFFIC_LIGHT))
+        polygon(
+            np.array([(-0.16, y, z) for y, z in circle(0, height, 0.22, 6)]),
+            Look(colour, meshes.SIGNAL_LAMP, Tag.TRAFFIC_LIGHT),
+        )
         for colour, height in zip(LAMP_COLOURS, LAMP_HEIGHTS)
     )
-    return merge(block((-0.15, -0.33, -0.8), (0.15, 0.33, 0.8), Look(DARK, meshes.MATTE, Tag.TRAFFIC_LIGHT)), *lamps)
+    return merge(
+        block((-0.15, -0.33, -0.8), (0.15, 0.33, 0.8), Look(DARK, meshes.MATTE, Tag.TRAFFIC_LIGHT)), *lamps
+    )
 
 
 def pole(height: float) -> Array:

@@ -6,7 +6,7 @@ test is four dot products, which vectorise along a row, and no tree has to be bu
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from drivewm.core.kernels import kernel
 NEAR = 0.05
 SLOPE_BINS = 4096
 MISS = -1
-f32 = np.float32
-Point = tuple[np.float32, np.float32, np.float32]
+f32: Any = np.float32
+Point = tuple[float, float, float]  # float32 once compiled
 
 # A triangle that some ray may have hit, with its unit normal in the sensor's frame.
 FACE = np.dtype([("instance", "i4"), ("triangle", "i4"), ("normal", "f4", 3)])
@@ -59,7 +59,7 @@ def _minus(a: Point, b: Point) -> Point:
 
 
 @kernel(inline=True, fastmath=True)
-def _scaled(a: Point, factor: np.float32) -> Point:
+def _scaled(a: Point, factor: float) -> Point:
     return a[0] * factor, a[1] * factor, a[2] * factor
 
 
@@ -85,7 +85,7 @@ def _turns(p: Point) -> float:
 
 
 @kernel(inline=True, fastmath=True)
-def _axis_distance_squared(a: Point, b: Point) -> np.float32:
+def _axis_distance_squared(a: Point, b: Point) -> float:
     """From the sensor's upright axis to an edge."""
     dx, dy = b[0] - a[0], b[1] - a[1]
     share = min(max(-(a[0] * dx + a[1] * dy) / (dx * dx + dy * dy + f32(1e-20)), f32(0)), f32(1))
@@ -101,13 +101,20 @@ def _spinning_bounds(a: Point, b: Point, c: Point, columns: int) -> Bounds:
     second, third = _turns(b) - first, _turns(c) - first
     second, third = second - np.floor(second + 0.5), third - np.floor(third + 0.5)
     start, end = first + min(0.0, second, third) - 5e-5, first + max(0.0, second, third) + 5e-5
-    nearest = math.sqrt(min(_axis_distance_squared(a, b), _axis_distance_squared(b, c), _axis_distance_squared(c, a)))
+    nearest = math.sqrt(
+        min(_axis_distance_squared(a, b), _axis_distance_squared(b, c), _axis_distance_squared(c, a))
+    )
     if end - start > 0.499:  # it surrounds the axis
         start, end, nearest = 0.0, 1 - 0.5 / columns, 0.0
     farthest = math.sqrt(max(a[0] ** 2 + a[1] ** 2, b[0] ** 2 + b[1] ** 2, c[0] ** 2 + c[1] ** 2))
     low, high = min(a[2], b[2], c[2]), max(a[2], b[2], c[2])
     inner, outer = nearest + 1e-9, farthest + 1e-9
-    return start * columns, end * columns, low / (inner if low < 0 else outer), high / (outer if high < 0 else inner)
+    return (
+        start * columns,
+        end * columns,
+        low / (inner if low < 0 else outer),
+        high / (outer if high < 0 else inner),
+    )
 
 
 @kernel(inline=True, fastmath=True)
@@ -145,7 +152,14 @@ def _place(instance: np.record, world_from_sensor: Array, m: Array) -> None:
 
 @kernel(inline=True, fastmath=True)
 def _fill(
-    x: Array, y: Array, z: Array, nearness: Array, face: Array, box: tuple[int, int, int, int], planes: tuple[Point, ...], number: int
+    x: Array,
+    y: Array,
+    z: Array,
+    nearness: Array,
+    face: Array,
+    box: tuple[int, int, int, int],
+    planes: tuple[Point, ...],
+    number: int,
 ) -> None:
     """Test a box of rays against the planes through the sensor and each edge, and keep the nearer hits."""
     first, second, third, surface = planes
@@ -165,13 +179,21 @@ def _fill(
 
 
 @kernel(inline=True, fastmath=True)
-def _edge_plane(a: Point, b: Point, side: np.float32) -> Point:
+def _edge_plane(a: Point, b: Point, side: float) -> Point:
     return _scaled(_cross(a, _minus(b, a)), side)
 
 
 @kernel(fastmath=True)
 def _cast(
-    x: Array, y: Array, z: Array, spinning: bool, rows_above: Array, triangles: Array, instances: Array, world_from_sensor: Array, reach: float
+    x: Array,
+    y: Array,
+    z: Array,
+    spinning: bool,
+    rows_above: Array,
+    triangles: Array,
+    instances: Array,
+    world_from_sensor: Array,
+    reach: float,
 ) -> tuple[Array, Array, Array]:
     rows, columns = len(z), len(x)
     nearness, face = np.zeros((rows, columns), f32), np.full((rows, columns), MISS, np.int32)
@@ -197,14 +219,21 @@ def _cast(
             volume = normal[0] * a[0] + normal[1] * a[1] + normal[2] * a[2]
             if abs(volume) < 1e-9 or (volume > 0 and triangles[number].closed):
                 continue
-            bounds = _spinning_bounds(a, b, c, columns) if spinning else _pinhole_bounds(a, b, c, y[0], focal, columns)
+            bounds = (
+                _spinning_bounds(a, b, c, columns) if spinning else _pinhole_bounds(a, b, c, y[0], focal, columns)
+            )
             start, stop = math.ceil(bounds[0]), math.floor(bounds[1]) + 1
             high = rows_above[int(min(max((top - bounds[3]) * bins - 0.05, 0), SLOPE_BINS))]
             low = rows_above[int(min(max((top - bounds[2]) * bins + 1.05, 0), SLOPE_BINS))]
             if start >= stop or high >= low:
                 continue
             side = f32(1) if volume > 0 else f32(-1)
-            planes = (_edge_plane(a, b, side), _edge_plane(b, c, side), _edge_plane(c, a, side), _scaled(normal, f32(1) / volume))
+            planes = (
+                _edge_plane(a, b, side),
+                _edge_plane(b, c, side),
+                _edge_plane(c, a, side),
+                _scaled(normal, f32(1) / volume),
+            )
             if start < 0:  # a spinning sensor's columns wrap round
                 _fill(x, y, z, nearness, face, (high, low, start + columns, min(stop, 0) + columns), planes, count)
             _fill(x, y, z, nearness, face, (high, low, max(start, 0), max(stop, 0)), planes, count)

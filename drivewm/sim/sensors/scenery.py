@@ -36,7 +36,14 @@ class Scenery:
         self.solids = np.array(furniture.solids).reshape(-1, 7)
         self.street_lamps = np.array(furniture.lamps).reshape(-1, 2)
         fixed, chunks = _chunked(merge(*ground_meshes(town), *furniture.meshes))
-        shapes = [models.car(), models.truck(), models.cyclist(), models.pedestrian(), models.barrier(), models.signal_head()]
+        shapes = [
+            models.car(),
+            models.truck(),
+            models.cyclist(),
+            models.pedestrian(),
+            models.barrier(),
+            models.signal_head(),
+        ]
         self.triangles = merge(fixed, *shapes)
         counts = np.array([len(shape) for shape in shapes])
         self._shapes = np.stack([len(fixed) + counts.cumsum() - counts, counts], axis=1)
@@ -69,7 +76,9 @@ def _chunked(triangles: Array) -> tuple[Array, Array]:
     triangles = triangles[order]
     _, firsts, counts = np.unique(keys[order], return_index=True, return_counts=True)
     corners = triangles["corners"]
-    middles = (np.minimum.reduceat(corners.min(1), firsts) + np.maximum.reduceat(corners.max(1), firsts)).round() / 2
+    middles = (
+        np.minimum.reduceat(corners.min(1), firsts) + np.maximum.reduceat(corners.max(1), firsts)
+    ).round() / 2
     corners -= np.repeat(middles, counts, axis=0)[:, None]
     chunks = np.zeros(len(firsts), INSTANCE)
     chunks["x"], chunks["y"], chunks["z"] = middles.T

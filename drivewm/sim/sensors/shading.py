@@ -65,7 +65,9 @@ def _lamp_strength(triangle: np.record, lamps: int, night: float) -> float:
 
 
 @kernel(fastmath=True)
-def light_faces(faces: Array, triangles: Array, instances: Array, world_from_camera: Array, lighting: Array) -> Array:
+def light_faces(
+    faces: Array, triangles: Array, instances: Array, world_from_camera: Array, lighting: Array
+) -> Array:
     light, surfaces = lighting[0], np.empty(len(faces), SURFACE)
     for number in range(len(faces)):
         face, surface = faces[number], surfaces[number]
@@ -77,8 +79,12 @@ def light_faces(faces: Array, triangles: Array, instances: Array, world_from_cam
             to_sun += surface.normal[axis] * light.sun[axis]
         sky_view = 0.85 + 0.15 * surface.normal[2] + 0.07 * surface.normal[1]
         glossy = 0.25 if triangle.finish == meshes.GLASS else 0.08 if triangle.finish == meshes.PAINT else 0.0
-        shining = _lamp_strength(triangle, instance.lamps, light.night) if triangle.finish >= meshes.NIGHT_LAMP else 0.0
-        dull = 0.12 if triangle.finish == meshes.SIGNAL_LAMP else 0.45 if triangle.finish == meshes.TAIL_LAMP else 1.0
+        shining = (
+            _lamp_strength(triangle, instance.lamps, light.night) if triangle.finish >= meshes.NIGHT_LAMP else 0.0
+        )
+        dull = (
+            0.12 if triangle.finish == meshes.SIGNAL_LAMP else 0.45 if triangle.finish == meshes.TAIL_LAMP else 1.0
+        )
         for channel in range(3):
             albedo = instance.paint[channel] if triangle.finish == meshes.PAINT else triangle.colour[channel]
             lit = dull * albedo * (light.ambient[channel] * sky_view + light.sunlight[channel] * max(to_sun, 0.0))
@@ -93,7 +99,9 @@ def _sky(light: np.record, texture: Array, dx: float, dy: float, dz: float) -> C
     up = max(dz * scale, 0.0)
     colour = _mix(_rgb(light.horizon), _rgb(light.zenith), up * 1.25 / (up + 0.25))
     spread = 38 * scale / (up + 0.12)
-    cover = _bilinear(texture, 4096 + dx * spread, 4096 + dy * spread, NOISE_SIZE - 1) + 1.2 * light.cloudiness - 0.5
+    cover = (
+        _bilinear(texture, 4096 + dx * spread, 4096 + dy * spread, NOISE_SIZE - 1) + 1.2 * light.cloudiness - 0.5
+    )
     colour = _mix(colour, _rgb(light.cloud), _share(1.6 * cover) * _share(8 * up))
     glare = _share((dx * light.sun[0] + dy * light.sun[1] + dz * light.sun[2]) * scale) ** 32
     colour = _mix(colour, (1.1, 1.0, 0.8), min(glare * light.sunlight[0] * 1.3, 1.0))
@@ -114,8 +122,16 @@ def _facade(colour: Colour, light: np.record, texture: Array, along: float, heig
 
 @kernel(fastmath=True)
 def shade(
-    y: Array, z: Array, nearness: Array, face: Array, surfaces: Array, world_from_camera: Array, lighting: Array,
-    texture: Array, glow: Array, samples: int,
+    y: Array,
+    z: Array,
+    nearness: Array,
+    face: Array,
+    surfaces: Array,
+    world_from_camera: Array,
+    lighting: Array,
+    texture: Array,
+    glow: Array,
+    samples: int,
 ) -> Array:
     """(rows, columns, 3) float32 colours, each the mean of `samples` by `samples` rays."""
     light, w, weight = lighting[0], world_from_camera, 1 / samples**2
@@ -136,7 +152,11 @@ def shade(
                 if light.night and 0 <= u < GLOW_CELLS - 1 and 0 <= v < GLOW_CELLS - 1:
                     lamps = light.night * _bilinear(glow, u, v, -1) * _share(1 - 0.15 * dz * depth)
                     albedo = _times(_rgb(surface.albedo), lamps)
-                    colour = colour[0] + albedo[0] * WARM[0], colour[1] + albedo[1] * WARM[1], colour[2] + albedo[2] * WARM[2]
+                    colour = (
+                        colour[0] + albedo[0] * WARM[0],
+                        colour[1] + albedo[1] * WARM[1],
+                        colour[2] + albedo[2] * WARM[2],
+                    )
                 if surface.finish == meshes.GROUND:
                     grain = _noise(texture, px * 8, py * 8)
                     colour = _times(colour, 1 + 0.09 * grain - 0.35 * light.wetness)
@@ -145,7 +165,7 @@ def shade(
                 elif surface.finish == meshes.FOLIAGE:
                     colour = _times(colour, 1 + 0.55 * _noise(texture, (px + py) * 14, pz * 20))
                 elif surface.finish == meshes.FACADE and abs(surface.normal[2]) < 0.5:
-                    # The normal is rounded, or its last bit times the distance to the origin would shift the windows.
+                    # Unrounded, the normal's last bit would shift the windows of far-off buildings.
                     along = py * round(surface.normal[0] * 256) / 256 - px * round(surface.normal[1] * 256) / 256
                     colour = _facade(colour, light, texture, along, pz)
                 murk = light.haze * depth + light.fog * max(depth - light.fog_distance, 0.0)

@@ -57,7 +57,7 @@ def _section(section: Section, s: Array, edges: dict[int, tuple[Array, Array]]) 
         elif abs(outer - inner).max() > 0.01:
             yield ribbon(inner, outer, PARKING if lane.type == "parking" else ASPHALT)
         # Maps repeat a marking many times over; only its changes matter.
-        marks = [mark for before, mark in pairwise([None, *lane.marks]) if not before or before[1:] != mark[1:]]
+        marks = lane.marks[:1] + [mark for before, mark in pairwise(lane.marks) if before[1:] != mark[1:]]
         for mark, end in zip(marks, [*(mark.s for mark in marks[1:]), section.end]):
             yield from _marking(mark, end, s[kept], outer)
 
@@ -76,7 +76,10 @@ def _marking(mark: Mark, end: float, s: Array, line: Array) -> Iterator[Array]:
         offset = 2 * LINE_WIDTH * (place - (len(patterns) - 1) / 2)
         for stretch in stretches:
             if stretch[-1] - stretch[0] > 0.05:
-                middle, across = interpolate(stretch, s, line + offset * left) + PAINT_LIFT, interpolate(stretch, s, left)
+                middle, across = (
+                    interpolate(stretch, s, line + offset * left) + PAINT_LIFT,
+                    interpolate(stretch, s, left),
+                )
                 look = YELLOW_LINE if mark.colour == "yellow" else WHITE_LINE
                 yield ribbon(middle - across * LINE_WIDTH / 2, middle + across * LINE_WIDTH / 2, look)
 
@@ -92,7 +95,9 @@ def _junction_fill(town: Town) -> Iterator[Array]:
             ring = cloud[ConvexHull(cloud[:, :2], qhull_options="QJ").vertices]
             ring = ring[np.linalg.norm(ring - np.roll(ring, 1, axis=0), axis=1) > 1]
             if len(ring) > 2:
-                yield polygon(np.column_stack([ring[:, :2], np.full(len(ring), cloud[:, 2].min() - 0.02)]), ASPHALT)
+                yield polygon(
+                    np.column_stack([ring[:, :2], np.full(len(ring), cloud[:, 2].min() - 0.02)]), ASPHALT
+                )
 
 
 def _stripe(start: Array, end: Array, width: float) -> Array:
@@ -103,7 +108,7 @@ def _stripe(start: Array, end: Array, width: float) -> Array:
 
 def _stop_lines(town: Town) -> Iterator[Array]:
     lanes, points = town.network[:2]
-    for number in np.flatnonzero(lanes["control"] >= STOP_SIGN):
+    for number in np.flatnonzero(lanes["control"] >= STOP_SIGN).tolist():
         *middle, yaw = lane_pose(lanes, points, number, lanes["gate_s"][number])
         half = np.append(leftward(np.array(yaw)), 0) * points["width"][point_index(lanes, number, 0.0)] / 2
         yield _stripe(middle - half, middle + half, 0.45)
@@ -114,8 +119,8 @@ def _zebras(town: Town) -> Iterator[Array]:
         start, end = crosswalk["ends"]
         count = min(int(np.linalg.norm(end - start) / 1.2), 60)
         for stripe in range(count):
-            shares = (stripe + np.array([[0.25], [0.75]])) / count
-            yield _stripe(*(start + shares * (end - start)), crosswalk["width"])
+            near, far = start + (stripe + np.array([[0.25], [0.75]])) / count * (end - start)
+            yield _stripe(near, far, crosswalk["width"])
 
 
 def _terrain(town: Town) -> Iterator[Array]:
@@ -128,7 +133,9 @@ def _terrain(town: Town) -> Iterator[Array]:
     heights = np.full((extent // cell + 2).astype(int), np.inf)
     np.minimum.at(heights, tuple(np.rint((points[:, :2] - lower) / cell).astype(int).T), points[:, 2])
     heights = minimum_filter(heights, 3)
-    heights = heights[tuple(distance_transform_edt(np.isinf(heights), return_distances=False, return_indices=True))]
+    heights = heights[
+        tuple(distance_transform_edt(np.isinf(heights), return_distances=False, return_indices=True))
+    ]
     grid = np.dstack([lower + cell * np.moveaxis(np.indices(heights.shape), 0, -1), heights - 0.06])
     for first, second in pairwise(grid):
         yield ribbon(first, second, GRASS)

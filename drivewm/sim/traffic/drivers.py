@@ -49,9 +49,7 @@ def trace_path(actor: Actor, lanes: Array, points: Array, path: Array) -> tuple[
 
 
 @kernel()
-def find_leader(
-    actors: Array, positions: Array, number: int, path: Array, count: int
-) -> tuple[int, float, float]:
+def find_leader(actors: Array, positions: Array, number: int, path: Array, count: int) -> tuple[int, float, float]:
     """The first actor on the path, the gap to it, and its speed along the path."""
     actor = actors[number]
     leader, gap, speed = NONE, math.inf, 0.0
@@ -60,7 +58,9 @@ def find_leader(
     reach, first = actor.half_width + SIDE_GAP, int(max(actor.half_length - 1, 1))
     middle_x, middle_y, radius = path[count // 2, 0], path[count // 2, 1], (count / 2 + 7) ** 2
     for index in range(len(actors)):
-        if (positions[0, index] - middle_x) ** 2 + (positions[1, index] - middle_y) ** 2 > radius or index == number:
+        if (positions[0, index] - middle_x) ** 2 + (
+            positions[1, index] - middle_y
+        ) ** 2 > radius or index == number:
             continue
         other = actors[index]
         behind = (other.x - actor.x) * actor.cos + (other.y - actor.y) * actor.sin < 0
@@ -114,7 +114,9 @@ def consider_lane_change(actors: Array, number: int, held_up: bool, lanes: Array
             across = (other.y - y) * actor.cos - (other.x - x) * actor.sin
             closing = other.speed - actor.speed
             inside = -10 - other.speed - 2 * max(closing, 0) < along < 10 + 3 * max(-closing, 0)
-            same_lane = other.role == DRIVER and other.plan[0] == actor.plan[0] and other.offset == other.offset_goal
+            same_lane = (
+                other.role == DRIVER and other.plan[0] == actor.plan[0] and other.offset == other.offset_goal
+            )
             if inside and not same_lane and abs(across) < 2.6 + 0.1 * abs(along):
                 return
     actor.offset = (actor.y - y) * actor.cos - (actor.x - x) * actor.sin

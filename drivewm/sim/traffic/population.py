@@ -9,7 +9,17 @@ from drivewm.core.geometry import Array
 from drivewm.core.scenario import Traffic
 from drivewm.sim.maps.network import DRIVING, NONE, PARKING, PAVEMENT, Network
 from drivewm.sim.maps.town import Town
-from drivewm.sim.traffic.actors import ABSENT, CAR, CYCLIST, FIXED, PEDESTRIAN, RESPAWNING, TRUCK, WALKER, new_actors
+from drivewm.sim.traffic.actors import (
+    ABSENT,
+    CAR,
+    CYCLIST,
+    FIXED,
+    PEDESTRIAN,
+    RESPAWNING,
+    TRUCK,
+    WALKER,
+    new_actors,
+)
 from drivewm.sim.traffic.lights import CYCLING, update_lights
 from drivewm.sim.traffic.right_of_way import USAGE
 from drivewm.sim.traffic.step import step_traffic, try_spawn
@@ -35,7 +45,9 @@ class Population:
         self.ticks += 1
         update_lights(network.lights, self.head_starts, self.held_lights, self.ticks * TICK, self.colours)
         lanes, points, conflicts, _, crosswalks = network
-        self.stuck += step_traffic(self.actors[: self.active], lanes, points, conflicts, crosswalks, self.colours, self.usage)
+        self.stuck += step_traffic(
+            self.actors[: self.active], lanes, points, conflicts, crosswalks, self.colours, self.usage
+        )
 
 
 def populate(town: Town, traffic: Traffic, first: Array, rng: np.random.Generator) -> Population:
@@ -43,15 +55,19 @@ def populate(town: Town, traffic: Traffic, first: Array, rng: np.random.Generato
     network = town.network
 
     def count(kind: int, for_each_km: float) -> int:
-        return min(round(network.lanes["length"][network.lanes["kind"] == kind].sum() * for_each_km / 1000), MAX_OF_A_KIND)
+        return min(
+            round(network.lanes["length"][network.lanes["kind"] == kind].sum() * for_each_km / 1000), MAX_OF_A_KIND
+        )
 
     kinds = rng.choice([CAR, TRUCK, CYCLIST], count(DRIVING, traffic.vehicles), p=[0.82, 0.11, 0.07])
     moving = [first, new_actors(kinds, RESPAWNING, rng), _walkers(town, count(PAVEMENT, traffic.pedestrians), rng)]
     actors = np.concatenate([*moving, _parked(town, count(PARKING, traffic.parked), rng)], dtype=first.dtype)
     actors["identity"] = np.arange(len(actors))
     active = sum(map(len, moving))
-    for number in np.flatnonzero(actors["role"] == RESPAWNING):
-        if not any(try_spawn(actors[:active], number, network.lanes, network.points, CLEAR_OF_EGO) for _ in range(200)):
+    for number in np.flatnonzero(actors["role"] == RESPAWNING).tolist():
+        if not any(
+            try_spawn(actors[:active], number, network.lanes, network.points, CLEAR_OF_EGO) for _ in range(200)
+        ):
             actors["role"][number] = ABSENT  # the town is full
 
     lights = len(network.lights)

@@ -26,6 +26,12 @@ USAGE = np.dtype([("claims", "i8"), ("arrival", "f8"), ("waiting", "f8"), ("queu
 
 
 @kernel(inline=True)
+def asking_distance(speed: float) -> float:
+    """How near a gate a driver asks to pass it: just before it would have to slow down."""
+    return 8 + speed * (1 + speed / 5)
+
+
+@kernel(inline=True)
 def _light_allows(lanes: Array, colours: Array, lane: int) -> bool:
     return lanes[lane].light == NONE or colours[lanes[lane].light] == GREEN
 
@@ -88,13 +94,19 @@ def _must_give_way(actor: Actor, lanes: Array, conflicts: Array, usage: Array, g
             rival = usage[conflicts[index]]
             if rival.claims or rival.waiting > max(PATIENCE_S, actor.waiting + TICK / 2):
                 return True
-            if rival.arrival < SAFE_HEADWAY_S and actor.waiting < PATIENCE_S and _rank(lanes, conflicts[index]) < rank:
+            if (
+                rival.arrival < SAFE_HEADWAY_S
+                and actor.waiting < PATIENCE_S
+                and _rank(lanes, conflicts[index]) < rank
+            ):
                 return True
     return False
 
 
 @kernel()
-def negotiate(actor: Actor, queue_ahead: float, lanes: Array, conflicts: Array, colours: Array, usage: Array) -> None:
+def negotiate(
+    actor: Actor, queue_ahead: float, lanes: Array, conflicts: Array, colours: Array, usage: Array
+) -> None:
     """Update `cleared` and `stop_line`. `queue_ahead` is the gap to a leader who is not cleared either."""
     start = -actor.s - actor.half_length
     for place in range(actor.planned):
@@ -112,7 +124,7 @@ def negotiate(actor: Actor, queue_ahead: float, lanes: Array, conflicts: Array, 
             else:
                 actor.halted |= distance < 4 and actor.speed < 0.05
                 go = (
-                    distance < min(8 + actor.speed * (1 + actor.speed / 5), queue_ahead)
+                    distance < min(asking_distance(actor.speed), queue_ahead)
                     and (actor.halted or lane.control != STOP_SIGN)
                     and _light_allows(lanes, colours, number)
                     and _has_room(actor, lanes, usage, place, usage[number].claims)

@@ -8,7 +8,18 @@ from drivewm.core.driving import TICK
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 from drivewm.sim.maps.network import DRIVING, NONE
-from drivewm.sim.traffic.actors import ABSENT, CYCLIST, DRIVER, EGO, FIXED, GLIDER, RESPAWNING, WALKER, chance
+from drivewm.sim.traffic.actors import (
+    ABSENT,
+    CYCLIST,
+    DRIVER,
+    EGO,
+    FIXED,
+    GLIDER,
+    RESPAWNING,
+    WALKER,
+    Actor,
+    chance,
+)
 from drivewm.sim.traffic.drivers import PATH_POINTS, choose_speed, consider_lane_change, find_leader, trace_path
 from drivewm.sim.traffic.plans import advance, enter_lane, place_on_lane
 from drivewm.sim.traffic.right_of_way import negotiate, survey
@@ -17,7 +28,7 @@ from drivewm.sim.traffic.walkers import walk
 OUT_OF_SIGHT = 100.0
 SPAWN_GAP = 14.0
 STUCK_S = 150.0  # longer than two cycles of the slowest lights
-BEHIND_OBSTACLE_S = 3.0
+BEHIND_OBSTACLE_S, HEAD_ON_S = 3.0, 20.0
 CYCLIST_OFFSET = -0.6
 FAR_AWAY = 1e12
 
@@ -48,6 +59,14 @@ def try_spawn(actors: Array, number: int, lanes: Array, points: Array, from_ego:
     return True
 
 
+@kernel(inline=True)
+def _trapped(actor: Actor, leader: Actor) -> bool:
+    """Drivers neither reverse nor pass on the wrong side, so these would wait for ever."""
+    if leader.role == EGO:
+        return actor.standing > HEAD_ON_S and actor.cos * leader.cos + actor.sin * leader.sin < -0.5
+    return actor.standing > BEHIND_OBSTACLE_S and (leader.role == FIXED or leader.cruise == 0)
+
+
 @kernel()
 def step_traffic(
     actors: Array, lanes: Array, points: Array, conflicts: Array, crosswalks: Array, colours: Array, usage: Array
@@ -71,9 +90,7 @@ def step_traffic(
             actor.next_speed = choose_speed(actor, free_speed, gap, leader_speed)
             held_up = gap < 25 and leader_speed < 0.6 * min(free_speed, actor.cruise)
             consider_lane_change(actors, number, held_up, lanes, points)
-            # Drivers do not pass on the wrong side, so one that a waiting hazard traps is taken away.
-            trapped = leader != NONE and (actors[leader].role == FIXED or actors[leader].cruise == 0)
-            if trapped and actor.standing > BEHIND_OBSTACLE_S:
+            if leader != NONE and _trapped(actor, actors[leader]):
                 actor.role = ABSENT if actor.scripted else RESPAWNING
 
     stuck = 0

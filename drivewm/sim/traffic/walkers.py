@@ -27,7 +27,10 @@ def _aim_further(actor: Actor, lanes: Array, crosswalks: Array) -> None:
     for number in range(len(crosswalks)):
         for end in range(2):
             foot = crosswalks[number].pavement_s[end]
-            passing = crosswalks[number].pavement[end] == actor.plan[0] and 0 < (foot - before) * actor.direction <= STRIDE
+            passing = (
+                crosswalks[number].pavement[end] == actor.plan[0]
+                and 0 < (foot - before) * actor.direction <= STRIDE
+            )
             if passing and chance(actor) < 0.5:
                 actor.crosswalk, actor.crossing_to, actor.s = number, 1 - end, foot
                 return
@@ -54,7 +57,11 @@ def _safe_to_cross(actors: Array, crosswalk: Actor, colours: Array) -> bool:
     x, y = (ends[0, 0] + ends[1, 0]) / 2, (ends[0, 1] + ends[1, 1]) / 2
     for number in range(len(actors)):
         other = actors[number]
-        if EGO <= other.role <= DRIVER and other.speed > 1 and distance_to(other, x, y, 0.0) < 10 + 3 * other.speed:
+        if (
+            EGO <= other.role <= DRIVER
+            and other.speed > 1
+            and distance_to(other, x, y, 0.0) < 10 + 3 * other.speed
+        ):
             return False
     return True
 
@@ -87,7 +94,9 @@ def walk(
         distance = math.hypot(x - actor.x, y - actor.y)
     face(actor, math.atan2(y - actor.y, x - actor.x))
     near_ego = abs(positions[0, 0] - actor.x) < 8 and abs(positions[1, 0] - actor.y) < 8
-    if (actor.crossing or near_ego) and _blocked(actors, positions, actor.x + 0.7 * actor.cos, actor.y + 0.7 * actor.sin):
+    if (actor.crossing or near_ego) and _blocked(
+        actors, positions, actor.x + 0.7 * actor.cos, actor.y + 0.7 * actor.sin
+    ):
         if actor.crossing and actor.standing > TURN_BACK_S:
             _aim_at_end(actor, crosswalks, 1 - actor.crossing_to)
         return

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import drivewm
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("DRIVEWM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("no real data; point DRIVEWM_TEST_DATA at it")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def offline(tmp_path_factory):
+    """Overrides that swap T5 for a small random one, so that the tests need no download."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast, T5Config, T5EncoderModel
+
+    folder = tmp_path_factory.mktemp("t5")
+    words = ["<pad>", "<unk>", "rain", "at", "night", "clear", "noon", "fog", ","]
+    tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(words)}, "<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="<pad>", unk_token="<unk>").save_pretrained(
+        folder
+    )
+    torch.manual_seed(0)
+    config = T5Config(vocab_size=len(words), d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2)
+    T5EncoderModel(config).save_pretrained(folder)
+    return [f"world.text_model={folder}"]
+
+
+@pytest.fixture(scope="session")
+def logs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logs")
+    drivewm.collect(folder, config="smoke")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory, logs, offline):
+    folder = tmp_path_factory.mktemp("run")
+    drivewm.train("all", data=logs, out=folder, config="smoke", overrides=offline, device="cpu")
+    return folder

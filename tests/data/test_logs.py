@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from drivewm import Camera, InputError, Lidar, Rig, open_data
+from drivewm.core.frame import BOX, Frame
+from drivewm.core.geometry import pose
+from drivewm.data.captions import manoeuvre
+from drivewm.data.clips import clip_indices, split
+from drivewm.data.recording import Recorder
+
+RIG = Rig(lidar=Lidar(), cameras=(Camera(width=6, height=4, depth=True, semantics=True),))
+
+
+def frame(number):
+    rng = np.random.default_rng(number)
+    depth = rng.uniform(1, 200, (4, 6)).astype("f4")
+    depth[0] = np.inf
+    return Frame(
+        time=number / 10,
+        world_from_ego=pose(1e6 + number / 3, yaw=0.1),
+        points=rng.uniform((-80, -80, -2, 0), (80, 80, 5, 1), (20 * number, 4)).astype("f4"),
+        images={"front": rng.integers(256, size=(4, 6, 3), dtype="u1")},
+        depths={"front": depth},
+        semantics={"front": rng.integers(25, size=(4, 6), dtype="u1")},
+        boxes=np.array([((1, 2, 3), (4, 2, 1), 0.5, b"car", 7)] * number, BOX),
+    )
+
+
+def record(folder, frames, finish=True):
+    recorder = Recorder(folder, RIG)
+    for number in range(frames):
+        recorder.add(frame(number))
+    if finish:
+        recorder.finish([f"caption {number}" for number in range(frames)], np.zeros((2 * frames, 3)), {})
+
+
+def test_a_recording_reads_back(tmp_path):
+    record(tmp_path / "a", 3)
+    record(tmp_path / "interrupted", 3, finish=False)
+    (log,) = open_data(tmp_path).logs
+    assert log.rig == RIG
+    for number in range(3):
+        written, read = frame(number), log[number]
+        assert (read.time, read.caption) == (written.time, f"caption {number}")
+        assert np.array_equal(read.world_from_ego, written.world_from_ego)
+        assert np.array_equal(read.boxes, written.boxes)
+        assert np.array_equal(read.images["front"], written.images["front"])
+        assert np.array_equal(read.semantics["front"], written.semantics["front"])
+        assert np.allclose(read.points, written.points, atol=0.0015)
+        assert np.allclose(read.depths["front"], written.depths["front"], atol=0.006)
+
+
+def test_a_later_format_is_refused(tmp_path):
+    record(tmp_path / "a", 1)
+    header = tmp_path / "a/log.json"
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 99}))
+    with pytest.raises(InputError, match="version 99 needs a newer drivewm"):
+        open_data(tmp_path)
+
+
+def test_held_out_frames_are_never_trained_on(tmp_path):
+    for name in "abc":
+        record(tmp_path / name, 20)
+    logs = open_data(tmp_path).logs
+    training, held_out = split(logs)
+    assert ([span.log.name for span in training], [span.log.name for span in held_out]) == (["a", "b"], ["c"])
+    (training,), (held_out,) = split(logs[:1])
+    assert training.stop + 2 <= held_out.start < held_out.stop == 20
+
+
+@given(st.sets(st.integers(0, 60), min_size=1), st.integers(1, 4))
+def test_clips_are_all_the_evenly_timed_runs(numbers, length):
+    ordered = np.array(sorted(numbers))
+    expected = [
+        list(range(n, n + 3 * length, 3)) for n in ordered if numbers.issuperset(range(n, n + 3 * length, 3))
+    ]
+    assert ordered[clip_indices(ordered / 10, length, 0.3)].tolist() == expected
+
+
+def test_captions_tell_the_past_only():
+    times, actions = np.arange(21) / 10, np.tile([8.0, 0.0], (20, 1))
+    actions[10:, 1] = 0.1
+    assert [manoeuvre(actions, times, index) for index in (10, 11)] == ["driving straight", "turning left"]

@@ -1,0 +1,29 @@
+"""Time drivewm against the best peer that runs here: python tools/bench.py NAME [--json]
+
+`ratio` is the peer's time over ours. Both sides run in turn, in one process, on one core.
+"""
+
+import argparse
+from importlib import import_module
+
+from drivewm.cli.output import show, stdout_reserved
+
+BENCHMARKS = ("sensors", "traffic", "realtime")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=BENCHMARKS)
+    parser.add_argument("--json", action="store_true")
+    arguments = parser.parse_args()
+    try:
+        benchmark = import_module(f"benchmarks.{arguments.name}")
+    except ModuleNotFoundError as error:
+        parser.exit(2, f'{error.name} is not installed; run pip install -e ".[peers]"\n')
+    with stdout_reserved():
+        result = benchmark.run()
+    show(result, arguments.json)
+
+
+if __name__ == "__main__":
+    main()

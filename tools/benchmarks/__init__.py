@@ -1,0 +1,1 @@
+"""One module for each benchmark, with a `run` that returns its figures."""

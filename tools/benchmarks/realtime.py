@@ -1,0 +1,43 @@
+"""The whole closed loop against the clock: the expert, the referee and the `tiny` rig at 10 Hz, on one core.
+
+Loading each town and planning each route are counted. Compiling the kernels, which happens once, is not.
+"""
+
+import resource
+import sys
+import time
+from typing import Any
+
+from drivewm.api.config import load_config
+from drivewm.evaluation.suites import load_routes
+from drivewm.sim.episode import run_episode
+from drivewm.sim.expert import Expert
+from drivewm.sim.maps.town import load_town
+from drivewm.sim.mistakes import Fallible
+from drivewm.sim.scoring.rules import RULES
+from drivewm.sim.simulator import EmbeddedSimulator
+
+
+def _drive(suite: str, limit: int | None) -> float:
+    rig, simulated = load_config("tiny").rig, 0.0
+    for scenario in load_routes(suite, limit=limit):
+        town = load_town(scenario.town)
+        episode = run_episode(
+            EmbeddedSimulator(), lambda: Fallible(Expert(), [], rig), scenario, town, RULES["bench2drive"]
+        )
+        simulated += episode.record.meta["duration_game"]
+    return simulated
+
+
+def run() -> dict[str, Any]:
+    _drive("dev", 8)
+    started = time.perf_counter()
+    simulated = _drive("test", None)
+    seconds = time.perf_counter() - started
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return {
+        "ratio": simulated / seconds,
+        "peer": "real time",
+        "simulated_s": round(simulated),
+        "peak_memory_mb": round(peak),
+    }
