@@ -50,3 +50,14 @@ def run(tmp_path_factory, logs, offline):
     folder = tmp_path_factory.mktemp("run")
     drivewm.train("all", data=logs, out=folder, config="smoke", overrides=offline, device="cpu")
     return folder
+
+
+@pytest.fixture
+def one_thread():
+    """spconv's CPU build is wrong with more."""
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)

@@ -1,6 +1,6 @@
 """Time drivewm against the best peer that runs here: python tools/bench.py NAME [--json]
 
-`ratio` is the peer's time over ours. Both sides run in turn, in one process, on one core.
+`ratio` is the peer's time over ours. Both sides run in turn, in one process.
 """
 
 import argparse
@@ -8,7 +8,7 @@ from importlib import import_module
 
 from drivewm.cli.output import show, stdout_reserved
 
-BENCHMARKS = ("sensors", "traffic", "realtime")
+BENCHMARKS = ("sensors", "traffic", "realtime", "sparse", "jepa")
 
 
 def main() -> None:

@@ -24,10 +24,15 @@ class Weather(Settings):
         return "night" if self.sun_altitude < 0 else "dusk" if self.sun_altitude < math.radians(25) else "day"
 
     @property
+    def visible_fog(self) -> float:
+        """CARLA's night presets all have dense fog, which stands mostly for darkness."""
+        return self.fog * (0.6 if self.time_of_day == "night" else 1.0)
+
+    @property
     def condition(self) -> str:
         if self.rain >= 0.2:
             return "rain"
-        if self.fog >= 0.3 and self.fog_distance < 30:
+        if self.visible_fog >= 0.4 and self.fog_distance < 30:
             return "fog"
         return "wet" if self.puddles >= 0.3 else "cloudy" if self.cloudiness >= 0.5 else "clear"
 
@@ -57,7 +62,7 @@ _PRESETS = {
     "SoftRainNight": (60, 30, 50, 60),
     "MidRainyNight": (80, 60, 60, 60),
     "HardRainNight": (100, 100, 90, 100),
-    "FoggyNight": (80, 0, 0, 70),
+    "FoggyNight": (80, 0, 0, 100),
 }
 WEATHERS = {
     name: Weather(
@@ -65,7 +70,7 @@ WEATHERS = {
         rain=rain / 100,
         puddles=puddles / 100,
         fog=fog / 100,
-        fog_distance=75.0 if name.endswith("Night") and not name.startswith("Foggy") else 0.75,
+        fog_distance=75.0 if name in ("ClearNight", "WetNight") else 0.75,
         sun_altitude=math.radians(-90 if name.endswith("Night") else 15 if name.endswith("Sunset") else 45),
     )
     for name, (cloud, rain, puddles, fog) in _PRESETS.items()

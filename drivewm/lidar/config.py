@@ -17,6 +17,7 @@ class VoxelConfig(Settings):
     size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2, 0.2, 0.1)
     max_points: PositiveInt = 5
     max_voxels: PositiveInt = 16000
+    sweeps: int = Field(1, ge=1, le=40)  # scans to merge; with more than one, time lag is a fifth feature
 
     @model_validator(mode="after")
     def _check_grid(self) -> "VoxelConfig":
@@ -29,6 +30,10 @@ class VoxelConfig(Settings):
         if self.shape[0] < MIN_LAYERS:
             raise ValueError(f"the z range holds {self.shape[0]} voxels, and the backbone needs {MIN_LAYERS}")
         return self
+
+    @property
+    def features(self) -> int:
+        return 4 + (self.sweeps > 1)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -47,6 +52,7 @@ class JepaConfig(Settings):
     voxels: VoxelConfig = VoxelConfig()
     # Four stages and the output. VoxelBackBone8x has (16, 32, 64, 64, 128).
     channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (8, 16, 32, 32, 32)
+    residual: bool = False  # VoxelResBackBone8x, which has (16, 32, 64, 128, 128)
     mask_ratio: float = Field(0.5, gt=0, lt=1)
     occupied_weight: float = Field(0.75, ge=0, le=1)
     variance_weight: float = Field(1.0, ge=0)

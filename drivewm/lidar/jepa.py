@@ -1,6 +1,10 @@
-"""AD-L-JEPA (arXiv 2501.04969): predict the embeddings of hidden BEV cells from the visible ones."""
+"""AD-L-JEPA (arXiv 2501.04969): predict the embeddings of hidden BEV cells from the visible ones.
+
+Embeddings are kept as rows, one for each cell that needs one. Tokens are never tiled into maps.
+"""
 
 import copy
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,12 +13,19 @@ from torch.nn import functional as F
 
 from drivewm.lidar.backbone import VoxelBackBone8x
 from drivewm.lidar.config import BEV_STRIDE, JepaConfig
+from drivewm.lidar.predictor import TOKENS, Predictor
 from drivewm.lidar.voxels import Voxels
+
+RANK_SAMPLE = 1024
 
 
 def _cells(voxels: Voxels) -> tuple[Tensor, Tensor, Tensor]:
     sample, _, y, x = voxels.coordinates.unbind(1)
     return sample, y // BEV_STRIDE, x // BEV_STRIDE
+
+
+def _places(cells: Tensor) -> Tensor:
+    return cells.flatten().nonzero()[:, 0]
 
 
 def occupied_cells(voxels: Voxels, config: JepaConfig) -> Tensor:
@@ -34,73 +45,120 @@ def draw_mask(scan: Voxels, config: JepaConfig, rng: np.random.Generator) -> Ten
     return torch.from_numpy(hidden)
 
 
-def _select(voxels: Voxels, cells: Tensor) -> Voxels:
+def make_backbone(config: JepaConfig) -> VoxelBackBone8x:
+    return VoxelBackBone8x(config.voxels.shape, config.channels, config.voxels.features, config.residual)
+
+
+def _embed(encoder: VoxelBackBone8x, voxels: Voxels, cells: Tensor) -> Tensor:
+    """Unit vectors for the occupied `cells`, from their voxels alone."""
     kept = cells[_cells(voxels)]
-    return Voxels(voxels.features[kept], voxels.coordinates[kept], voxels.samples)
+    features, reached = encoder.columns(Voxels(voxels.features[kept], voxels.coordinates[kept], voxels.samples))
+    rows = torch.full(
+        (cells.numel(),), len(reached), device=cells.device
+    )  # on some grids the top layer reaches nothing
+    rows[reached] = torch.arange(len(reached), device=cells.device)
+    return F.normalize(F.pad(features, (0, 0, 0, 1)).index_select(0, rows[cells.flatten()]).float(), dim=1)
 
 
-def _masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp(min=1)
+def _mean(values: Tensor) -> Tensor:
+    return values.sum() / max(len(values), 1)
 
 
 def variance_hinge(embeddings: Tensor, cells: Tensor) -> Tensor:
-    """How far each sample's channels, across `cells`, fall short of the spread that unit vectors allow."""
-    weights = cells.flatten(1)[:, None].float()
-    values, count = embeddings.flatten(2), weights.sum(-1)
-    mean = (values * weights).sum(-1) / count.clamp(min=1)
-    variance = ((values - mean[..., None]).square() * weights).sum(-1) / (count - 1).clamp(min=1)
-    shortfall = F.relu(embeddings.shape[1] ** -0.5 - (variance + 1e-4).sqrt()).mean(-1)
-    return _masked_mean(shortfall, count[:, 0] > 1)
+    """How far each sample's channels fall short of the spread that unit vectors allow. Rows follow `cells`."""
+    counts = cells.flatten(1).sum(1)
+    sample, size = torch.repeat_interleave(counts, output_size=len(embeddings)), (len(cells), embeddings.shape[1])
+    mean = embeddings.new_zeros(size).index_add(0, sample, embeddings) / counts[:, None].clamp(min=1)
+    squares = embeddings.new_zeros(size).index_add(0, sample, (embeddings - mean.index_select(0, sample)).square())
+    shortfall = F.relu(size[1] ** -0.5 - (squares / (counts[:, None] - 1).clamp(min=1) + 1e-4).sqrt()).mean(1)
+    return (shortfall * (counts > 1)).sum() / (counts > 1).sum().clamp(min=1)
+
+
+@torch.no_grad()
+def health(embeddings: Tensor) -> dict[str, Tensor]:
+    """Total variance, which is at most one, and effective rank. Collapse takes them to zero and to one."""
+    sample = embeddings[:: len(embeddings) // RANK_SAMPLE + 1]
+    if len(sample) < 2 * embeddings.shape[1] or not sample.isfinite().all():
+        return {}  # too few to tell
+    with torch.autocast(sample.device.type, enabled=False):
+        variances = torch.linalg.eigvalsh(sample.T.cov()).clamp(min=0)
+    shares = variances.sqrt() / variances.sqrt().sum().clamp(min=1e-12)
+    return {"embedding_variance": variances.sum(), "effective_rank": torch.special.entr(shares).sum().exp()}
+
+
+class Prediction(NamedTuple):
+    context: Tensor  # unit vectors of the visible occupied cells
+    occupied: Tensor  # unit vectors predicted for the hidden occupied cells
+    empty_similarity: Tensor  # of the predictions for hidden empty cells, to the empty token
 
 
 class AdLJepa(nn.Module):
     def __init__(self, config: JepaConfig) -> None:
         super().__init__()
         self.config = config
-        self.encoder = VoxelBackBone8x(config.voxels.shape, config.channels)
+        self.encoder = make_backbone(config)
         self.target_encoder = copy.deepcopy(self.encoder).requires_grad_(False)
         width = self.encoder.bev_channels
-        self.mask_token = nn.Parameter(torch.randn(width, 1, 1))
+        self.mask_token = nn.Parameter(torch.randn(width))
         # Predictions leave a ReLU, so only a token with no negative entries can be matched.
-        self.empty_token = nn.Parameter(torch.randn(width, 1, 1).relu())
-        self.predictor = nn.Sequential()
-        for _ in range(3):
-            self.predictor.extend([nn.Conv2d(width, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU()])
-
-    def _embed(self, encoder: nn.Module, voxels: Voxels, occupied: Tensor, empty_token: Tensor) -> Tensor:
-        return F.normalize(torch.where(occupied[:, None], encoder(voxels).float(), empty_token), dim=1)
+        self.empty_token = nn.Parameter(torch.randn(width).relu())
+        self.predictor = Predictor(width)
 
     def features(self, voxels: Voxels) -> Tensor:
         """(samples, channels, rows, columns) unit vectors for whole scans."""
-        return self._embed(self.encoder, voxels, occupied_cells(voxels, self.config), self.empty_token)
-
-    def predict(self, voxels: Voxels, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """The context map and the prediction, from the visible cells alone."""
-        context = torch.where(
-            hidden[:, None], F.normalize(self.mask_token, dim=0), self.features(_select(voxels, ~hidden))
+        occupied = occupied_cells(voxels, self.config)
+        return F.normalize(
+            torch.where(occupied[:, None], self.encoder(voxels).float(), self.empty_token[:, None, None]), dim=1
         )
-        return context, F.normalize(self.predictor(context).float(), dim=1)
 
-    def occupancy_score(self, prediction: Tensor) -> Tensor:
-        """Higher where a prediction is less like empty space."""
-        return 1 - (prediction * F.normalize(self.empty_token, dim=0)).sum(1)
+    def _predict(self, voxels: Voxels, occupied: Tensor, hidden: Tensor) -> Prediction:
+        visible = occupied & ~hidden
+        context = _embed(self.encoder, voxels, visible)
+        tokens = F.normalize(torch.stack([self.mask_token, self.empty_token]), dim=1)
+        rows = torch.where(visible, visible.flatten().cumsum(0).view_as(visible) + TOKENS - 1, (~hidden).long())
+        wanted = _places(hidden & occupied), _places(hidden & ~occupied)
+        predicted = self.predictor(torch.cat([tokens, context]), rows, torch.cat(wanted)).float()
+        on_occupied, on_empty = predicted.split([len(places) for places in wanted])
+        # The empty token learns as context. As a target it could chase the prediction.
+        with torch.autocast(hidden.device.type, enabled=False):
+            similarity = on_empty @ tokens[1].detach() / on_empty.norm(dim=1).clamp(min=1e-12)
+        return Prediction(context, F.normalize(on_occupied, dim=1), similarity)
+
+    def occupancy_scores(self, voxels: Voxels, hidden: Tensor) -> Tensor:
+        """(samples, rows, columns): how unlike empty space each hidden cell's prediction is, from 0 to 1."""
+        occupied = occupied_cells(voxels, self.config)
+        prediction, scores = self._predict(voxels, occupied, hidden), torch.zeros_like(hidden, dtype=torch.float32)
+        scores[hidden & occupied] = 1 - prediction.occupied @ F.normalize(self.empty_token, dim=0)
+        scores[hidden & ~occupied] = 1 - prediction.empty_similarity
+        return scores
 
     def forward(self, voxels: Voxels, hidden: Tensor) -> dict[str, Tensor]:
-        occupied = occupied_cells(voxels, self.config)
-        context, prediction = self.predict(voxels, hidden)
-        with torch.no_grad():  # the empty token learns as context; as a target it could chase the prediction
-            target = self._embed(self.target_encoder, _select(voxels, hidden), occupied, self.empty_token)
-        distance = 1 - (prediction * target).sum(1)
-        on_occupied = _masked_mean(distance, hidden & occupied)
-        on_empty = _masked_mean(distance, hidden & ~occupied)
-        variance = variance_hinge(context, occupied & ~hidden) + variance_hinge(prediction, occupied & hidden)
-        weight = self.config.occupied_weight
-        loss = weight * on_occupied + (1 - weight) * on_empty + self.config.variance_weight * variance
-        return {"loss": loss, "occupied": on_occupied, "empty": on_empty, "variance": variance}
+        config, occupied = self.config, occupied_cells(voxels, self.config)
+        with torch.no_grad():
+            target = _embed(self.target_encoder, voxels, hidden & occupied)
+        prediction = self._predict(voxels, occupied, hidden)
+        on_occupied, on_empty = (
+            _mean(1 - (prediction.occupied * target).sum(1)),
+            _mean(1 - prediction.empty_similarity),
+        )
+        hinge = variance_hinge(prediction.context, occupied & ~hidden) + variance_hinge(
+            prediction.occupied, occupied & hidden
+        )
+        loss = (
+            config.occupied_weight * on_occupied
+            + (1 - config.occupied_weight) * on_empty
+            + config.variance_weight * hinge
+        )
+        return {
+            "loss": loss,
+            "occupied": on_occupied,
+            "empty": on_empty,
+            "variance_hinge": hinge,
+            **health(prediction.context),
+        }
 
     @torch.no_grad()
     def update_target(self, progress: float) -> None:
         """Momentum rises linearly to one as `progress` goes from 0 to 1."""
         rate = (1 - self.config.ema_momentum) * (1 - progress)
-        for target, online in zip(self.target_encoder.parameters(), self.encoder.parameters()):
-            target.lerp_(online, rate)
+        torch._foreach_lerp_(list(self.target_encoder.parameters()), list(self.encoder.parameters()), rate)

@@ -1,72 +1,118 @@
-"""Sparse 3D convolution in plain torch: gather, multiply, scatter. It trains on any device."""
+"""Sparse 3D convolution, with gradients, on any device: numba kernels on the CPU, and plain torch elsewhere."""
 
-import math
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numba
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn import functional as F
 
-from drivewm.lidar.neighbours import Sites, Table, Triple
+from drivewm.core.geometry import Array
+from drivewm.lidar import cpu_kernels
+from drivewm.lidar.neighbours import Sites, Table, Triple, Window
+from drivewm.lidar.simd import as_vectors
 
 
-def _pairs(table: Table) -> Iterator[tuple[int, Tensor, Tensor]]:
-    return ((tap, *rows) for tap, rows in enumerate(zip(table.sources, table.targets)) if len(rows[0]))
+def _share_threads() -> int:
+    """Give numba as many threads as torch has. Starting numba's pool resets torch's count, so that is put back."""
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
+    return threads
 
 
-def _convolve(features: Tensor, taps: Tensor, table: Table, rows: int) -> Tensor:
-    """(N, in) features and (taps, in, out) weights to (rows, out)."""
-    if table.identity_tap is None:
-        output = features.new_zeros(rows, taps.shape[2])
-    else:
-        output = features @ taps[table.identity_tap]
-    for tap, source, target in _pairs(table):
-        # Rows are unique within a tap, so this equals index_add_, which is slower and not repeatable on CUDA.
-        sums = output.index_select(0, target).addmm_(features.index_select(0, source), taps[tap])
-        output.index_copy_(0, target, sums)
-    return output
+def _has_kernels(features: Tensor) -> bool:
+    return features.is_cpu and features.dtype == torch.float32
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().contiguous().numpy()
+
+
+def _convolve(features: Tensor, taps: Tensor, neighbours: Array, bias: Tensor | None = None) -> Tensor:
+    """(N, in) features and (taps, in, out) weights to (outputs, out). With a bias comes a ReLU."""
+    output = features.new_empty(neighbours.shape[1], taps.shape[2])
+    start = taps.new_zeros(taps.shape[2]) if bias is None else bias
+    if _has_kernels(features):
+        vectors = as_vectors(output.numpy())
+        blocks = taps.unflatten(2, (vectors.shape[1], -1)).transpose(1, 2).flatten(0, 1)
+        weights, floor = as_vectors(_array(blocks))[..., 0], -np.inf if bias is None else 0.0
+        cpu_kernels.convolve(
+            _array(features),
+            weights,
+            neighbours,
+            as_vectors(_array(start[None])),
+            floor,
+            output.numpy(),
+            vectors,
+            _share_threads(),
+        )
+        return output
+    padded = F.pad(features, (0, 0, 0, 1))  # absent neighbours read the last row
+    output.copy_(start)
+    for weights, rows in zip(taps, torch.from_numpy(neighbours).to(features.device)):
+        output.addmm_(padded[rows], weights)
+    return output if bias is None else output.relu_()
+
+
+def _correlate(features: Tensor, gradient: Tensor, neighbours: Array) -> Tensor:
+    """The gradient of the (taps, in, out) weights."""
+    if _has_kernels(features):
+        sums = features.new_zeros(cpu_kernels.PARTS, len(neighbours) * features.shape[1], gradient.shape[1])
+        cpu_kernels.correlate(_array(features), as_vectors(_array(gradient)), neighbours, as_vectors(sums.numpy()))
+        return sums.sum(0).unflatten(0, (len(neighbours), -1))
+    padded = F.pad(features, (0, 0, 0, 1))
+    return torch.stack([padded[rows].T @ gradient for rows in torch.from_numpy(neighbours).to(features.device)])
 
 
 class _SparseConvolution(torch.autograd.Function):
-    """Gathers again in the backward pass, where autograd would keep a copy of the input for every tap."""
-
     @staticmethod
     def forward(ctx: Any, features: Tensor, taps: Tensor, table: Table) -> Tensor:
         ctx.save_for_backward(features, taps)
         ctx.table = table
-        return _convolve(features, taps, table, len(table.output.coordinates))
+        return _convolve(features, taps, table.neighbours)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None]:
-        (features, taps), table = ctx.saved_tensors, ctx.table
-        gradient = gradient.contiguous()
-        for_features, for_taps = None, torch.zeros_like(taps)
-        if ctx.needs_input_grad[0]:
-            reverse = table._replace(sources=table.targets, targets=table.sources)
-            for_features = _convolve(gradient, taps.mT, reverse, len(features))
-        if table.identity_tap is not None:
-            for_taps[table.identity_tap] = features.T @ gradient
-        for tap, source, target in _pairs(table):
-            for_taps[tap] = features.index_select(0, source).T @ gradient.index_select(0, target)
-        return for_features, for_taps, None
+        features, taps = ctx.saved_tensors
+        for_features = _convolve(gradient, taps.mT, ctx.table.reversed) if ctx.needs_input_grad[0] else None
+        return for_features, _correlate(features, gradient, ctx.table.neighbours), None
 
 
-class SparseConv3d(nn.Module):
-    """Bias-free. The table decides whether it is submanifold or strided."""
+@dataclass(frozen=True)
+class SparseTensor:
+    features: Tensor  # (N, channels)
+    sites: Sites
+    samples: int
 
-    def __init__(self, inputs: int, outputs: int, kernel: Triple = (3, 3, 3)) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.empty(outputs, *kernel, inputs))  # spconv 2's layout
-        nn.init.kaiming_uniform_(self.weight, a=math.sqrt(5))
+    @classmethod
+    def of(cls, features: Tensor, coordinates: Tensor, shape: Triple, samples: int) -> "SparseTensor":
+        """From distinct (N, 4) sample, z, y, x coordinates in any order."""
+        places = coordinates.cpu().numpy()
+        keys = np.ravel_multi_index(tuple(places.T), (samples, *shape))
+        if (keys[1:] < keys[:-1]).any():
+            order = keys.argsort()
+            features, places = features[torch.from_numpy(order)], places[order]
+        return cls(features, Sites(np.ascontiguousarray(places), shape), samples)
 
-    def forward(self, features: Tensor, table: Table) -> Tensor:
-        device = features.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else self.weight.dtype
-        taps = self.weight.flatten(1, 3).permute(1, 2, 0).contiguous()
-        return _SparseConvolution.apply(features.to(dtype), taps.to(dtype), table)
+    def with_features(self, features: Tensor) -> "SparseTensor":
+        return replace(self, features=features)
 
+    def convolve(self, weight: Tensor, window: Window, bias: Tensor | None = None) -> "SparseTensor":
+        """`weight` is (out, z, y, x, in). A `bias` is followed by a ReLU, in one pass that takes no gradient."""
+        _share_threads()
+        sites, table = self.sites.under(window)
+        # The CPU kernels are float32 only, and faster than torch is in any narrower type.
+        narrow = not weight.is_cpu and torch.is_autocast_enabled(weight.device.type)
+        dtype = torch.get_autocast_dtype(weight.device.type) if narrow else weight.dtype
+        features, taps = self.features.to(dtype), weight.flatten(1, 3).permute(1, 2, 0).to(dtype)
+        if bias is None:
+            return SparseTensor(_SparseConvolution.apply(features, taps, table), sites, self.samples)
+        return SparseTensor(_convolve(features, taps, table.neighbours, bias.to(dtype)), sites, self.samples)
 
-def densify(features: Tensor, sites: Sites, samples: int) -> Tensor:
-    """(samples, channels, z, y, x), zero away from the sites."""
-    volume = features.new_zeros(samples, *sites.shape, features.shape[1])
-    return volume.index_put(tuple(sites.coordinates.unbind(1)), features).permute(0, 4, 1, 2, 3)
+    @property
+    def coordinates(self) -> Tensor:
+        return torch.from_numpy(self.sites.coordinates).to(self.features.device)

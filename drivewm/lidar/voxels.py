@@ -8,39 +8,67 @@ import torch
 from torch import Tensor
 
 from drivewm.core.geometry import Array
+from drivewm.core.kernels import kernel
 from drivewm.lidar.config import VoxelConfig
 
 
 class Voxels(NamedTuple):
-    features: Tensor  # (N, 4) mean x, y, z and intensity
-    coordinates: Tensor  # (N, 4) int64 sample, z, y, x
+    features: Tensor  # (N, features) means of x, y, z, intensity and, with several sweeps, time lag
+    coordinates: Tensor  # (N, 4) int64 sample, z, y, x, sorted
     samples: int
 
 
 def voxelise(points: Array, config: VoxelConfig, rng: np.random.Generator | None = None) -> Voxels:
     """Average each voxel's points. Past the caps, `rng` picks what stays; without it the choice is fixed."""
     rng = rng or np.random.default_rng(0)
-    x, y, z = (np.floor((points[:, axis] - config.lower[axis]) / config.size[axis]) for axis in range(3))
-    depth, rows, columns = config.shape
-    inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows) & (z >= 0) & (z < depth)
-    order = rng.permutation(np.flatnonzero(inside))
-    keys = np.ravel_multi_index([axis[order].astype(np.int64) for axis in (z, y, x)], config.shape)
-    # Breaking ties by position gives a stable order from the much faster unstable sort.
-    keys, position = np.divmod(np.sort(keys * len(keys) + np.arange(len(keys))), max(len(keys), 1))
-    starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    counts = np.diff(starts, append=len(keys))
-    if len(starts) > config.max_voxels:
-        kept = np.sort(rng.choice(len(starts), config.max_voxels, replace=False))
-        starts, counts = starts[kept], counts[kept]
-    counts = counts.clip(max=config.max_points)
-
-    totals = np.zeros((len(starts), points.shape[1]), dtype=np.float32)
-    for rank in range(counts.max(initial=0)):
-        filled = np.flatnonzero(counts > rank)
-        totals[filled] += points[order[position[starts[filled] + rank]]]
-    coordinates = np.stack([np.zeros_like(starts), *np.unravel_index(keys[starts], config.shape)], axis=1)
-    features = totals / counts[:, None].astype(np.float32)
+    lower, size = np.array(config.lower, np.float32), np.array(config.size, np.float32)
+    entries = np.sort(_entries(points, lower, size, config.shape))
+    features, coordinates = _average(points, entries, config.shape, config.max_points, rng.random())
+    if len(features) > config.max_voxels:
+        kept = np.sort(rng.choice(len(features), config.max_voxels, replace=False))
+        features, coordinates = features[kept], coordinates[kept]
     return Voxels(torch.from_numpy(features), torch.from_numpy(coordinates), 1)
+
+
+@kernel()
+def _entries(points: Array, lower: Array, size: Array, shape: tuple[int, int, int]) -> Array:
+    """For each point in range, its voxel's number times the number of points, plus its own."""
+    entries, count = np.empty(len(points), np.int64), 0
+    for index in range(len(points)):
+        x = (points[index, 0] - lower[0]) / size[0]
+        y = (points[index, 1] - lower[1]) / size[1]
+        z = (points[index, 2] - lower[2]) / size[2]
+        if 0 <= x < shape[2] and 0 <= y < shape[1] and 0 <= z < shape[0]:
+            entries[count] = ((int(z) * shape[1] + int(y)) * shape[2] + int(x)) * len(points) + index
+            count += 1
+    return entries[:count]
+
+
+@kernel()
+def _average(
+    points: Array, entries: Array, shape: tuple[int, int, int], most: int, phase: float
+) -> tuple[Array, Array]:
+    """A voxel with too many points takes an even spread of them, starting at `phase`."""
+    features, coordinates = (
+        np.zeros((len(entries), points.shape[1]), np.float32),
+        np.zeros((len(entries), 4), np.int64),
+    )
+    count = start = 0
+    while start < len(entries):
+        key, stop = entries[start] // len(points), start + 1
+        while stop < len(entries) and entries[stop] < (key + 1) * len(points):
+            stop += 1
+        taken = min(stop - start, most)
+        for rank in range(taken):
+            index = entries[
+                start + min(int((rank + phase) * (stop - start) / taken), stop - start - 1)
+            ] - key * len(points)
+            for column in range(points.shape[1]):
+                features[count, column] += points[index, column] / np.float32(taken)
+        rest, coordinates[count, 3] = divmod(key, shape[2])
+        coordinates[count, 1], coordinates[count, 2] = divmod(rest, shape[1])
+        count, start = count + 1, stop
+    return features[:count], coordinates[:count]
 
 
 def batch_voxels(scans: Sequence[Voxels]) -> Voxels:

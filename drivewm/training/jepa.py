@@ -38,7 +38,7 @@ class JepaRecipe(Recipe):
         rows = []
         for voxels, hidden in self.batches(self.held_out, count):
             occupied = occupied_cells(voxels, self.config)
-            score = self.model.occupancy_score(self.model.predict(voxels, hidden)[1])
+            score = self.model.occupancy_scores(voxels, hidden)
             neighbours = F.avg_pool2d((occupied & ~hidden).float(), 3, stride=1, padding=1)
             rows.append((score[hidden], neighbours[hidden], occupied[hidden]))
         score, neighbours, occupied = map(torch.cat, zip(*rows))

@@ -41,6 +41,6 @@ def embed_captions(captions: Sequence[str], model: str, slots: int) -> Tensor:
             raise InputError(f"text {longest[:30]!r}...: {max(lengths)} tokens, and the limit is {MAX_TOKENS}")
         states = encoder(input_ids=inputs["input_ids"], attention_mask=inputs["attention_mask"]).last_hidden_state
         for caption, state, length in zip(batch, states, lengths):
-            pooled = F.adaptive_avg_pool1d(state[:length].T, slots).T
+            pooled = F.adaptive_avg_pool1d(state[: max(length, 1)].T, slots).T
             embeddings.append(F.layer_norm(pooled, pooled.shape[1:]) * bool(caption.strip()))
     return torch.stack(embeddings)

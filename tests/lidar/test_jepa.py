@@ -6,10 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.plain_jepa import PlainJepa
 from drivewm.lidar.config import JepaConfig, VoxelConfig
-from drivewm.lidar.jepa import AdLJepa, draw_mask, occupied_cells, variance_hinge
+from drivewm.lidar.jepa import AdLJepa, draw_mask, health, occupied_cells
 from drivewm.lidar.occupancy import occupancy
-from drivewm.lidar.voxels import voxelise
+from drivewm.lidar.voxels import batch_voxels, voxelise
 
 VOXELS = VoxelConfig(lower=(0, 0, 0), upper=(24, 16, 6), size=(0.5, 0.5, 0.25), max_points=1000)
 CONFIG = JepaConfig(voxels=VOXELS, channels=(4, 4, 8, 8, 8))
@@ -56,12 +57,9 @@ def test_the_prediction_cannot_see_hidden_cells():
     model, points = AdLJepa(CONFIG), cloud(3000)
     hidden = torch.zeros(1, 4, 6, dtype=torch.bool)
     hidden[..., 3:] = True
-    predictions = [
-        model.predict(voxelise(scan, VOXELS), hidden)[1]
-        for scan in (points, points[points[:, 0] < 12], points[::2])
-    ]
-    assert torch.allclose(predictions[0], predictions[1], atol=1e-4)
-    assert not torch.allclose(predictions[0], predictions[2], atol=1e-2)
+    scans = (points, points[points[:, 0] < 12], points[::2])
+    whole, visible, other = (model.occupancy_scores(voxelise(scan, VOXELS), hidden) for scan in scans)
+    assert torch.allclose(whole, visible, atol=1e-4) and not torch.allclose(whole, other, atol=1e-2)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 3])
@@ -71,14 +69,32 @@ def test_nearly_empty_scans_give_finite_gradients(count):
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters() if parameter.requires_grad)
 
 
-def test_the_variance_term_follows_the_paper():
+@pytest.mark.parametrize("training", [True, False])
+def test_loss_and_gradients_equal_those_of_the_dense_recipe(training):
     torch.manual_seed(0)
-    embeddings, cells = 0.2 * torch.rand(2, 16, 4, 4), torch.rand(2, 4, 4) < 0.5
-    each = [
-        (0.25 - (sample[:, mask].var(dim=1) + 1e-4).sqrt()).relu().mean()
-        for sample, mask in zip(embeddings, cells)
-    ]
-    torch.testing.assert_close(variance_hinge(embeddings, cells), sum(each) / 2)
+    config = CONFIG.model_copy(update={"voxels": VOXELS.model_copy(update={"upper": (96, 80, 6)})})
+    scans = [voxelise(cloud(30, seed, (96, 80, 5, 1)), config.voxels) for seed in range(2)]
+    hidden = torch.stack([draw_mask(scan, config, np.random.default_rng(0)) for scan in scans])
+    ours = AdLJepa(config)
+    plain = PlainJepa(ours)
+    losses = []
+    for model in (ours, plain):
+        model(batch_voxels(scans), hidden)  # sets the running statistics
+        losses.append(model.train(training)(batch_voxels(scans), hidden)["loss"])
+        losses[-1].backward()
+    torch.testing.assert_close(*losses)
+    gradients = [[m.mask_token.grad, m.empty_token.grad, m.encoder.conv2[0][0].weight.grad] for m in (ours, plain)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-2)
+    torch.testing.assert_close(
+        ours.predictor.conv1.weight.grad, plain.predictor[0].weight.grad, atol=1e-4, rtol=1e-2
+    )
+
+
+def test_health_tells_spread_from_collapse():
+    spread = health(torch.eye(8).repeat(10, 1))
+    collapsed = health(torch.ones(80, 8) / 8**0.5)
+    assert (spread["embedding_variance"], spread["effective_rank"]) == pytest.approx((0.886, 7), abs=0.02)
+    assert collapsed["embedding_variance"] < 1e-6
 
 
 def test_the_target_follows_the_encoder_ever_more_slowly():

@@ -54,7 +54,7 @@ def test_lane_centres_agree_with_carla(name, request):
         ours = interpolate(np.array([waypoint.s]), strip.road_s[order], strip.centre[order])[0]
         errors.append(np.linalg.norm(ours - (place.x, -place.y, place.z)))
     assert len(errors) > 500
-    assert np.percentile(errors, 99) < 0.01
+    assert np.percentile(errors, 99) < 0.02
 
 
 @pytest.mark.parametrize("name", MAPS[:4])

@@ -124,7 +124,9 @@ def test_published_results_are_reproduced(real_data):
         assert ours["score_composed"] == pytest.approx(theirs["scores"]["score_composed"], abs=0.005)
     written = leaderboard_results(*read_results(path, RULES["lb1"]), RULES["lb1"], {})
     assert written["labels"] == published["labels"]
-    assert list(map(float, written["values"])) == pytest.approx(list(map(float, published["values"])), abs=0.002)
+    # That evaluator divided by completion in percent; the released one divides by the share.
+    values = np.array(written["values"], float) / ([1] * 3 + [100] * 9)
+    assert values == pytest.approx(np.array(published["values"], float), abs=0.002)
 
 
 def test_stored_scores_are_ignored_and_missing_routes_count(tmp_path):

@@ -69,7 +69,7 @@ def test_lidar_depth_semantics_and_boxes_tell_one_story():
     simulator, frame = scene(Rig(lidar=Lidar(mount=mount, noise=0), cameras=(Camera(), camera)))
     x, y, z = transform_points(np.linalg.inv(mount.ego_from_sensor), frame.points[:, :3]).T
     visible = (abs(y) < 0.99 * x) & (abs(z) < 0.49 * x)
-    rows, columns = (200 - 400 * z / x)[visible].astype(int), (400 - 400 * y / x)[visible].astype(int)
+    rows, columns = (np.array([[200], [400]]) - 400 * np.stack([z, y])[:, visible] / x[visible]).astype(int)
     assert np.median(abs(frame.depths["askew"][rows, columns] / x[visible] - 1)) < 0.005
     points, tags = frame.points[visible], frame.semantics["askew"][rows, columns]
     assert abs(np.median(points[tags == Tag.ROAD, 2])) < 0.001

@@ -9,6 +9,7 @@ from gymnasium.utils.env_checker import check_env
 import drivewm
 from drivewm import Camera, Control, InputError, Lidar, Rig, load_routes, open_data
 from drivewm.core.hazards import HAZARDS, Merge
+from drivewm.core.scenario import Traffic
 from drivewm.evaluation.suites import reseeded
 from drivewm.sim.blind import Blind
 from drivewm.sim.collection import branch
@@ -75,7 +76,7 @@ def test_each_hazard_catches_the_blind_agent_and_not_the_expert(dev, kind):
 
     def collisions(agent, hazards):
         staged = scenario.model_copy(
-            update={"hazards": hazards, "traffic": scenario.traffic.model_copy(update={"vehicles": 0})}
+            update={"hazards": hazards, "traffic": Traffic(vehicles=0, pedestrians=0)}
         )
         rules = replace(RULES["bench2drive"], longest_s=20 if agent is Blind else 200)
         record = run_episode(EmbeddedSimulator(), agent, staged, load_town(scenario.town), rules).record

@@ -42,7 +42,8 @@ def test_five_minutes_of_lawful_flowing_traffic(name, request):
         assert tick % 20 or not overlapping(actors)
     driving = actors[actors["role"] == DRIVER]
     assert population.stuck == 0 and driving["speed"].mean() > 2 and passed > 50
-    assert name == "Town02" or (lane_changes > 5 and crossings > 100)
+    assert lane_changes > 5 or (lanes["left"] == NONE).all()
+    assert crossings > 100 or not len(town.network.crosswalks)
 
 
 def test_traffic_queues_behind_a_standing_ego():

@@ -60,7 +60,7 @@ def compare(view: View, grid: RayGrid, ego_from_sensor: Array, reach: float, rou
 
     ours = partial(cast, grid, view.scenery.triangles, view.instances, pose, reach)
     # Embree's fastest call gives only distances. We return the triangles as well.
-    theirs = partial(scene.run, origins, directions, limits, query="DISTANCE")
+    theirs = lambda: scene.run(origins, directions, limits.copy(), query="DISTANCE")  # noqa: E731
     with np.errstate(divide="ignore"):
         our_distances = np.minimum(lengths / ours().nearness.ravel(), reach)
     agreeing = int((abs(our_distances - np.minimum(theirs(), reach)) <= TOLERANCE).sum())

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from drivewm.core.errors import InputError
-from drivewm.core.geometry import Array, arc_lengths, interpolate, wrap_angle
+from drivewm.core.geometry import Array, arc_lengths, interpolate, leftward, wrap_angle
 from drivewm.core.route import SPACING, Route
 from drivewm.core.scenario import Waypoint
 from drivewm.sim.maps.network import DRIVING, NONE, Network, point_index, successors_of, xy, xyz
@@ -20,13 +20,14 @@ from drivewm.sim.maps.town import Town
 MAX_OFFSET = 10.0  # from a waypoint to its lane; published routes reach 9.35 m
 LANE_CHANGE_POINTS = 30
 LANE_CHANGE_COST = 10.0
+SWERVE_LENGTH, SWERVE_COST = 8.0, 60.0
 
 
 @dataclass(frozen=True)
 class LaneRoute:
     route: Route
     points: Array  # the network's POINT record under each point of the route
-    lanes: Array  # the lanes that it follows to their ends, in order, and the last one
+    lanes: Array  # in order, without those that it leaves for a neighbour
     lane_starts: Array  # the distance along the route at which each of those begins
 
 
@@ -48,9 +49,21 @@ def _graph(town: Town) -> csr_array:
             if span >= LANE_CHANGE_POINTS // 3:
                 cost = LANE_CHANGE_COST * LANE_CHANGE_POINTS / span
                 edges.append((own[fits], other["first"] + across[fits], np.full(fits.sum(), cost)))
-    source, target, extra = map(np.concatenate, zip(*edges))
+    source, target, extra = map(np.concatenate, zip(*edges, _swerves(town)))
     cost = np.linalg.norm(xy(points[source]) - xy(points[target]), axis=1) + extra + 1e-6
     return csr_array((cost, (source.astype(np.int32), target.astype(np.int32))), shape=(len(points),) * 2)
+
+
+def _swerves(town: Town) -> tuple[Array, Array, Array]:
+    """Short, costly moves to any parallel lane. Published routes need them, even inside junctions."""
+    numbers = np.repeat(town.point_numbers(DRIVING)[::2], 2)
+    points, side = town.network.points[numbers], np.resize([1, -1], len(numbers))
+    aims = xy(points) + SWERVE_LENGTH * np.stack([points["cos"], points["sin"]], axis=1)
+    misses, found = town.nearest_driving_points(aims + (side * points["width"])[:, None] * leftward(points["yaw"]), 6)
+    targets = town.network.points[found]
+    parallel = (abs(wrap_angle(targets["yaw"] - points["yaw"][:, None])) < 0.5) & (misses < 1)
+    fits = parallel & (abs(targets["z"] - points["z"][:, None]) < 1) & (targets["lane"] != points["lane"][:, None])
+    return np.broadcast_to(numbers[:, None], found.shape)[fits], found[fits], np.full(fits.sum(), SWERVE_COST)
 
 
 def _candidates(town: Town, waypoint: Waypoint, place: str) -> dict[int, float]:
@@ -131,7 +144,8 @@ def along_points(network: Network, path: Array) -> LaneRoute:
         for _ in range(6):
             positions[near] = (positions[near - 1] + positions[near] + positions[near + 1]) / 3
     nearest = np.searchsorted((travelled[:-1] + travelled[1:]) / 2, even)
-    ends = np.flatnonzero((np.diff(points["lane"]) != 0) & (points["s"][1:] == 0))
+    here, following = network.lanes[points["lane"][:-1]], points["lane"][1:]
+    ends = np.flatnonzero((np.diff(points["lane"]) != 0) & (following != here["left"]) & (following != here["right"]))
     ends = np.append(ends, len(points) - 1)
     route = Route(positions, points["speed_limit"][nearest])
     return LaneRoute(route, points[nearest], points["lane"][ends], travelled[ends] - points["s"][ends])

@@ -41,11 +41,11 @@ class Town:
         numbers, tree = self._driving
         return numbers[tree.query_ball_point((x, y), radius, return_sorted=True)]
 
-    def nearest_driving_points(self, positions: Array) -> tuple[Array, Array]:
+    def nearest_driving_points(self, positions: Array, count: int = 1) -> tuple[Array, Array]:
         """Distances and point numbers for (..., 2) positions."""
         numbers, tree = self._driving
-        distances, nearest = tree.query(positions)
-        return distances, numbers[nearest]
+        distances, nearest = tree.query(positions, count)
+        return distances, numbers.take(nearest, mode="clip")
 
 
 def read_town(path: Path) -> Town:

@@ -39,7 +39,7 @@ def lighting_of(weather: Weather) -> Array:
     """A one-element LIGHTING array."""
     altitude, skies = math.degrees(weather.sun_altitude), np.array(list(SKIES.values())).reshape(len(SKIES), -1)
     colours = np.array([np.interp(altitude, list(SKIES), column) for column in skies.T]).reshape(5, 3)
-    foggy = weather.fog * (weather.fog_distance < 30)
+    foggy = weather.visible_fog * (weather.fog_distance < 30)
     overcast = min(max(weather.cloudiness**2, 1.2 * foggy, 0.9 * math.sqrt(weather.rain)), 1.0)
     grey = (0.75 * colours[3].mean() + 0.25 * colours[3]) * (0.95 - 0.35 * weather.rain)
     colours[0] *= 1 - 0.9 * overcast
@@ -57,7 +57,7 @@ def lighting_of(weather: Weather) -> Array:
         weather.rain,
         weather.puddles,
     )
-    lighting["haze"], lighting["fog"] = 0.0025 + 0.009 * weather.rain, 0.07 * weather.fog**2
+    lighting["haze"], lighting["fog"] = 0.0025 + 0.009 * weather.rain, 0.07 * weather.visible_fog**2
     lighting["fog_distance"] = weather.fog_distance
     return lighting
 
