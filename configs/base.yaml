@@ -6,6 +6,7 @@ collect: {episodes: 2000}
 jepa:
   voxels: {lower: [-25.6, -25.6, -1], upper: [51.2, 25.6, 3], size: [0.1, 0.1, 0.1], max_voxels: 60000}
   channels: [16, 32, 64, 64, 128]
+detector: {width: 128, layers: 5}
 tokenizer:
   image: {height: 128, width: 256, patch: 2, channels: [128, 192, 256], levels: [8, 8, 8, 5]}
   bev: {channels: [128, 192, 256], levels: [8, 8, 8, 5]}
@@ -14,6 +15,7 @@ decoder: {frames: 7, channels: [128, 256, 384, 384]}
 sampling: {top_k: 50, decoder_steps: 50}
 train:
   jepa: {steps: 50000, batch: 16, learning_rate: 3.0e-4}
+  detector: {steps: 50000, batch: 16}
   tokenizer: {steps: 100000, batch: 32, learning_rate: 3.0e-4, precision: bf16, held_out: 512}
   world: {steps: 100000, batch: 16, learning_rate: 3.0e-4, weight_decay: 0.1, precision: bf16, held_out: 512}
   decoder: {steps: 100000, batch: 8, learning_rate: 1.0e-4, precision: bf16, held_out: 64}

@@ -6,6 +6,7 @@ collect: {episodes: 2, route_length: 60, longest_s: 6}
 jepa:
   voxels: {lower: [-6.4, -12.8, -1], upper: [32, 12.8, 3], size: [0.4, 0.4, 0.16], max_voxels: 3000}
   channels: [4, 8, 8, 8, 16]
+detector: {width: 8}
 tokenizer:
   image: {height: 32, width: 64, channels: [16, 16], levels: [4, 4, 4]}
   bev: {channels: [16, 16], levels: [4, 4, 4]}
@@ -14,6 +15,7 @@ decoder: {frames: 2, patch: 4, channels: [32, 32]}
 sampling: {decoder_steps: 2}
 train:
   jepa: {steps: 6, batch: 2, held_out: 2}
+  detector: {steps: 6, batch: 2, held_out: 4}
   tokenizer: {steps: 6, batch: 2, held_out: 2}
   world: {steps: 6, batch: 2, held_out: 2}
   decoder: {steps: 4, batch: 1, held_out: 1}

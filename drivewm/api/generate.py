@@ -11,7 +11,7 @@ from drivewm.core.errors import InputError
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
 from drivewm.core.progress import track
-from drivewm.data.clips import clip_indices
+from drivewm.data.clips import Span
 from drivewm.data.readers import open_data
 from drivewm.report.pictures import panel, top_down
 from drivewm.report.video import write_video
@@ -91,7 +91,7 @@ def _context(data: str | Path, number: int, start: int, shape: WorldConfig) -> l
     if number >= len(logs):
         raise InputError(f"{data}: has {len(logs)} logs, so --log {number} is past the last")
     log, length = logs[number], shape.history + 1
-    clips = clip_indices(log.times[start:], length, shape.step_s) + start
+    clips = Span(log, start, len(log)).clips(length, shape.step_s)
     if not len(clips):
         raise InputError(
             f"{data}: {log.name} has no {length} frames {shape.step_s:g} s apart from frame {start} on"

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from drivewm.core.boxes import points_in_boxes
 from drivewm.core.checkpoint import Run, read_header
 from drivewm.core.errors import InputError
 from drivewm.core.files import read_json
-from drivewm.core.frame import points_in_boxes
 from drivewm.core.geometry import arc_lengths
 from drivewm.core.settings import PRESETS
 from drivewm.data.readers import open_data
@@ -25,9 +25,7 @@ def inspect(path: str | Path) -> dict[str, Any]:
         return _run(Run(path)) if any(path.glob("*.safetensors")) else _data(path)
     readers = {".xodr": _map, ".xml": _routes, ".json": _json, ".safetensors": _checkpoint}
     path = path if path.exists() else suite
-    if path.suffix.lower() not in readers:
-        raise InputError(f"{path}: expected a folder, or a file ending in {', '.join(readers)}")
-    return readers[path.suffix.lower()](path)
+    return readers.get(path.suffix.lower(), _data)(path)
 
 
 def _data(path: Path) -> dict[str, Any]:
@@ -46,7 +44,8 @@ def _data(path: Path) -> dict[str, Any]:
         "missing_frames": sum(log.missing_frames for log in data.logs),
         **{name: totals[name] for name in ("points", "boxes", "points_in_boxes")},
         "distance_m": round(sum(float(arc_lengths(log.world_from_ego[:, :3, 3])[-1]) for log in data.logs), 2),
-        "duration_s": round(sum(float(np.ptp(log.times)) for log in data.logs), 2),
+        "has_poses": all(log.has_poses for log in data.logs),
+        "splits": dict(Counter(log.split for log in data.logs if log.split)),
         "cameras": sorted({camera.name for log in data.logs for camera in log.rig.cameras}),
     }
 

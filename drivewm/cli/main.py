@@ -109,13 +109,13 @@ def collect(
 
 @app.command()
 def train(
-    stage: Annotated[str, Argument(help="jepa, tokenizer, world, decoder or all.")],
-    data: Annotated[Path, Option(help="A data set, or a folder of logs.")],
+    stage: Annotated[str, Argument(help="jepa, detector, tokenizer, world, decoder, or all for the world model.")],
+    data: o.Data,
     out: o.Out,
     overrides: o.Overrides = None,
     config: o.Config = "tiny",
     steps: Annotated[int | None, Option(help="Steps for each stage.")] = None,
-    limit: Annotated[int | None, Option(help="Use only the first logs.")] = None,
+    limit: Annotated[int | None, Option(help="Use only the first logs of each data set.")] = None,
     seed: o.Seed = 0,
     device: o.Device = "auto",
     workers: Annotated[int, Option(help="Processes that load data.")] = 0,

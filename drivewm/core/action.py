@@ -17,7 +17,7 @@ class Action(NamedTuple):
     curvature: float  # 1/m, positive to the left
 
 
-def motion_of(actions: Array, duration: float) -> Array:
+def motion_of(actions: Array, duration: Array | float) -> Array:
     """(..., 3, 3) `before_from_after` for (..., 2) actions."""
     distance = actions[..., 0] * duration
     turn = distance * actions[..., 1]
@@ -35,7 +35,7 @@ def action_of(before_from_after: Array, duration: Array | float) -> Array:
     return np.stack([speed, curvature.clip(-MAX_CURVATURE, MAX_CURVATURE)], axis=-1)
 
 
-def integrate(actions: Array, duration: float) -> Array:
+def integrate(actions: Array, duration: Array | float) -> Array:
     """(..., T, 3, 3) `start_from_ego` after each of (..., T, 2) actions."""
     poses = motion_of(actions, duration)
     for step in range(1, actions.shape[-2]):

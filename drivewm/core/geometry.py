@@ -22,11 +22,11 @@ def pose(x: float = 0, y: float = 0, z: float = 0, roll: float = 0, pitch: float
     )
 
 
-def euler_angles(transform: Array) -> tuple[float, float, float]:
-    """Roll, pitch and yaw, as `pose` takes them."""
-    roll = math.atan2(transform[2, 1], transform[2, 2])
-    pitch = math.atan2(-transform[2, 0], math.hypot(transform[0, 0], transform[1, 0]))
-    return roll, pitch, float(yaw_of(transform))
+def euler_angles(transform: Array) -> tuple[Array, Array, Array]:
+    """Roll, pitch and yaw of (..., 4, 4) transforms, as `pose` takes them."""
+    roll = np.arctan2(transform[..., 2, 1], transform[..., 2, 2])
+    pitch = np.arctan2(-transform[..., 2, 0], np.hypot(transform[..., 0, 0], transform[..., 1, 0]))
+    return roll, pitch, yaw_of(transform)
 
 
 def yaw_of(transform: Array) -> Array:
@@ -50,6 +50,32 @@ def transform_points(a_from_b: Array, points: Array) -> Array:
     """Move (..., N, D) points by (..., D + 1, D + 1) transforms, keeping their precision."""
     a_from_b = a_from_b.astype(points.dtype)
     return points @ a_from_b[..., :-1, :-1].swapaxes(-1, -2) + a_from_b[..., None, :-1, -1]
+
+
+def move_cloud(a_from_b: Array, cloud: Array) -> Array:
+    """A copy of (N, 3+) points with x, y and z moved. It avoids BLAS, whose threads would spin against torch's."""
+    columns = np.array(cloud.T, order="C")
+    columns[:3] = np.einsum("ij,jn->in", a_from_b[:3, :3].astype(cloud.dtype), columns[:3]) + a_from_b[
+        :3, 3:
+    ].astype(cloud.dtype)
+    return np.ascontiguousarray(columns.T)
+
+
+def poses_from_quaternions(wxyz: Array, translations: Array) -> Array:
+    """(..., 4, 4) transforms."""
+    w, x, y, z = np.moveaxis(wxyz / np.linalg.norm(wxyz, axis=-1, keepdims=True), -1, 0)
+    rows = (
+        (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
+        (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
+        (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
+    )
+    poses = np.zeros((*np.shape(w), 4, 4))
+    poses[..., :3, :3], poses[..., :3, 3], poses[..., 3, 3] = (
+        np.moveaxis(np.array(rows), (0, 1), (-2, -1)),
+        translations,
+        1,
+    )
+    return poses
 
 
 def wrap_angle(angle: Any) -> Any:

@@ -2,9 +2,11 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
-from drivewm.core.rig import Rig
+from drivewm.core.rig import Camera, Rig
 
 
 class Log(Protocol):
@@ -14,15 +16,28 @@ class Log(Protocol):
     rig: Rig
     times: Array  # (N,) seconds
     world_from_ego: Array  # (N, 4, 4) float64
-    missing_frames: int  # listed by the data set, but not on disk
+    missing_frames: int = 0  # listed by the data set, but not on disk
+    has_poses: bool = True  # if not, they are all the identity
+    split: str | None = None  # "train", "val" or "test", where the data set says
 
     def points(self, index: int) -> Array: ...
 
     def image(self, index: int, camera: str) -> Array: ...
 
-    def boxes(self, index: int) -> Array | None: ...
+    def boxes(self, index: int) -> Array | None:
+        """BOX records, or None where the frame has no labels."""
+        return None
 
-    def caption(self, index: int) -> str: ...
+    def labelled(self) -> Array:
+        """The indices of the frames that have labels."""
+        return np.flatnonzero([self.boxes(index) is not None for index in range(len(self))])
+
+    def label_camera(self, index: int) -> Camera | None:
+        """The camera whose view the labels are confined to, as in KITTI."""
+        return None
+
+    def caption(self, index: int) -> str:
+        return ""
 
     def __len__(self) -> int:
         return len(self.times)

@@ -3,11 +3,14 @@
 import math
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from drivewm.core.geometry import Array, euler_angles, pose
+from drivewm.core.geometry import Array, euler_angles, move_cloud, pose
 from drivewm.core.settings import Settings
 
+# Optical axes are x right, y down and z forward.
+OPTICAL_FROM_CAMERA = np.array([[0.0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
 Pixels = Annotated[int, Field(ge=1, le=8192)]
 Elevation = Annotated[float, Field(gt=-math.pi / 2, lt=math.pi / 2)]
 
@@ -25,7 +28,7 @@ class Mount(Settings):
     @classmethod
     def from_matrix(cls, ego_from_sensor: Array) -> "Mount":
         x, y, z = ego_from_sensor[:3, 3]
-        roll, pitch, yaw = euler_angles(ego_from_sensor)
+        roll, pitch, yaw = map(float, euler_angles(ego_from_sensor))
         return cls(x=x, y=y, z=z, roll=roll, pitch=pitch, yaw=yaw)
 
     @property
@@ -44,6 +47,30 @@ class Camera(Settings):
     centre: tuple[float, float] | None = None  # principal point, from the top-left corner; default: the middle
     depth: bool = False
     semantics: bool = False
+
+    @classmethod
+    def calibrated(
+        cls, name: str, ego_from_optical: Array, intrinsics: Array, width: int, height: int
+    ) -> "Camera":
+        """From the usual calibration: optical axes, and pixels counted from the middle of the first one."""
+        return cls(
+            name=name,
+            mount=Mount.from_matrix(ego_from_optical @ OPTICAL_FROM_CAMERA),
+            width=width,
+            height=height,
+            fov=2 * math.atan2(width / 2, intrinsics[0, 0]),
+            centre=(intrinsics[0, 2] + 0.5, intrinsics[1, 2] + 0.5),
+        )
+
+    def project(self, points: Array) -> tuple[Array, Array, Array]:
+        """Pixels across and down, and depth, of (N, 3+) points in the ego frame. Those behind land far off."""
+        depth, left, up = move_cloud(np.linalg.inv(self.mount.ego_from_sensor), points[:, :3]).T
+        scale, (across, down) = self.focal_length / depth.clip(1e-3), self.principal_point
+        return across - left * scale, down - up * scale, depth
+
+    def sees(self, points: Array) -> Array:
+        across, down, depth = self.project(points)
+        return (depth > 0) & (across >= 0) & (across < self.width) & (down >= 0) & (down < self.height)
 
     @property
     def focal_length(self) -> float:

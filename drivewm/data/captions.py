@@ -6,6 +6,7 @@ import numpy as np
 
 from drivewm.core.action import STANDSTILL, Action
 from drivewm.core.geometry import Array
+from drivewm.core.log import Log
 
 NEARBY = 30.0
 
@@ -35,3 +36,9 @@ def describe_objects(boxes: Array | None) -> str:
     counts = Counter(label.decode(errors="ignore").replace("_", " ") for label in sorted(labels))
     phrases = [f"a {label}" if count == 1 else f"several {label}s" for label, count in counts.most_common(2)]
     return " and ".join(phrases) + " nearby" if phrases else ""
+
+
+def describe(log: Log, actions: Array, index: int, *first: str) -> str:
+    """A caption from the given phrases, the ego's manoeuvre and the labelled objects."""
+    motion = manoeuvre(actions, log.times, index) if log.has_poses else ""
+    return ", ".join(filter(None, [*first, motion, describe_objects(log.boxes(index))]))

@@ -1,14 +1,16 @@
 """Cutting logs into evenly timed clips, and into training and held-out parts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from drivewm.core.action import action_of
+from drivewm.core.errors import InputError
 from drivewm.core.files import digest
 from drivewm.core.geometry import Array, flatten
 from drivewm.core.log import Log
+from drivewm.data.sensors import nearest
 
 HELD_OUT_SHARE = 0.15
 SPLIT_GAP_S = 0.3
@@ -28,9 +30,8 @@ def log_actions(log: Log) -> Array:
 
 def clip_indices(times: Array, length: int, step_s: float) -> Array:
     """(clips, length) indices of every run of frames that are `step_s` apart. No clip spans a gap."""
-    wanted = times[:, None] + step_s * np.arange(length)
-    nearest = np.searchsorted((times[:-1] + times[1:]) / 2, wanted)
-    return nearest[(abs(times[nearest] - wanted) <= TIME_TOLERANCE * step_s).all(axis=1)]
+    indices = nearest(times, times[:, None] + step_s * np.arange(length), TIME_TOLERANCE * step_s)
+    return indices[(indices >= 0).all(axis=1)]
 
 
 @dataclass(frozen=True)
@@ -41,23 +42,38 @@ class Span:
     start: int
     stop: int
 
+    def clips(self, length: int, step_s: float) -> Array:
+        if length > 1 and not self.log.has_poses:
+            raise InputError(f"{self.log.name}: has no poses, so the actions between its frames are unknown")
+        return self.start + clip_indices(self.log.times[self.start : self.stop], length, step_s)
+
+    def labelled(self) -> Array:
+        """Its labelled frames, as clips of one."""
+        frames = self.log.labelled()
+        return frames[(frames >= self.start) & (frames < self.stop), None]
+
 
 class Clips:
-    """Every clip of some spans, by number. Clips of length one are single frames."""
+    """Clips of several logs, by number. Clips of length one are single frames."""
 
-    def __init__(self, spans: Sequence[Span], length: int = 1, step_s: float = 1.0) -> None:
-        self._logs = [span.log for span in spans]
-        self._indices = [
-            span.start + clip_indices(span.log.times[span.start : span.stop], length, step_s) for span in spans
-        ]
-        self._starts = np.cumsum([0, *map(len, self._indices)])
+    def __init__(self, parts: Iterable[tuple[Log, Array]]) -> None:
+        """Each part is a log, and (clips, length) indices of its frames."""
+        self.parts = list(parts)
+        self._starts = np.cumsum([0, *(len(indices) for _, indices in self.parts)])
 
     def __len__(self) -> int:
         return int(self._starts[-1])
 
     def __getitem__(self, number: int) -> tuple[Log, Array]:
-        span = int(np.searchsorted(self._starts, number, side="right")) - 1
-        return self._logs[span], self._indices[span][number - self._starts[span]]
+        part = int(np.searchsorted(self._starts, number, side="right")) - 1
+        log, indices = self.parts[part]
+        return log, indices[number - self._starts[part]]
+
+    def subset(self, numbers: Array) -> "Clips":
+        bounds = zip(self.parts, self._starts, self._starts[1:])
+        return Clips(
+            (log, indices[numbers[(numbers >= a) & (numbers < b)] - a]) for (log, indices), a, b in bounds
+        )
 
     def spread(self, count: int) -> list[int]:
         """Up to `count` clip numbers, evenly spaced."""
@@ -65,23 +81,27 @@ class Clips:
 
 
 def split(logs: Sequence[Log]) -> tuple[list[Span], list[Span]]:
-    """Training and held-out spans. They share no log, except that a lone log splits by time, with a gap."""
-    if len(logs) > 1:
-        spans = [Span(log, 0, len(log)) for log in logs]
-        held_out = max(1, round(HELD_OUT_SHARE * len(logs)))
+    """One data set's training and held-out spans: its official ones, or else its last logs.
+
+    They share no log, except that a lone log splits by time, with a gap. A test split is used only if that is all.
+    """
+    spans = [Span(log, 0, len(log)) for log in [log for log in logs if log.split != "test"] or logs]
+    official = [span for span in spans if span.log.split == "val"]
+    if 0 < len(official) < len(spans):
+        return [span for span in spans if span.log.split != "val"], official
+    if len(spans) > 1:
+        held_out = max(1, round(HELD_OUT_SHARE * len(spans)))
         return spans[:-held_out], spans[-held_out:]
-    (log,) = logs
-    start = len(log) - int(HELD_OUT_SHARE * len(log))
-    if start == len(log):
-        return [Span(log, 0, len(log))], []
+    log = spans[0].log
+    start = len(log) - max(int(HELD_OUT_SHARE * len(log)), 1)
     stop = int(np.searchsorted(log.times, log.times[start] - SPLIT_GAP_S))
-    return [Span(log, 0, max(stop, 1))], [Span(log, start, len(log))]
+    return ([Span(log, 0, stop)], [Span(log, start, len(log))]) if stop else (spans, [])
 
 
 def fingerprint(log: Log) -> str:
-    """Identifies a log by its name, rig, poses and first sensor readings, wherever it is stored."""
-    first = log[0]
-    readings = [data.tobytes() for data in (first.points, *first.images.values()) if data is not None]
-    return digest(
-        log.name, log.rig.model_dump_json(), log.times.tobytes(), log.world_from_ego.tobytes(), *readings
+    """Identifies a log by its name, rig, poses and first frame, wherever it is stored."""
+    first = log.points(0) if log.rig.lidar else log.image(0, log.rig.cameras[0].name) if log.rig.cameras else None
+    arrays = (
+        array.tobytes() for array in (log.times, log.world_from_ego, first, log.boxes(0)) if array is not None
     )
+    return digest(log.name, log.rig.model_dump_json(), *arrays)

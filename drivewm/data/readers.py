@@ -1,18 +1,32 @@
 """Choosing a reader by looking at the folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from drivewm.core.errors import InputError
 from drivewm.core.log import Log
-from drivewm.data.kitti_tracking import find_kitti_tracking
+from drivewm.data.argoverse import find_argoverse
+from drivewm.data.clips import Span, split
+from drivewm.data.dashcam import find_videos
+from drivewm.data.kitti.layouts import find_kitti_object, find_kitti_odometry, find_kitti_raw, find_kitti_tracking
+from drivewm.data.nuscenes.log import find_nuscenes
 from drivewm.data.recording import find_recordings
+from drivewm.data.scans import find_scans
 
+# The most particular first: any of them also holds loose scans.
 READERS: dict[str, Callable[[Path], list[Log]]] = {
     "drivewm": find_recordings,
+    "nuscenes": find_nuscenes,
     "kitti_tracking": find_kitti_tracking,
+    "kitti_odometry": find_kitti_odometry,
+    "kitti_object": find_kitti_object,
+    "kitti_raw": find_kitti_raw,
+    "av2": find_argoverse,
+    "scans": find_scans,
+    "video": find_videos,
 }
+Paths = str | Path | Sequence[str | Path]
 
 
 @dataclass(frozen=True)
@@ -23,9 +37,34 @@ class DataSet:
 
 def open_data(path: str | Path) -> DataSet:
     root = Path(path)
-    if not root.is_dir():
-        raise InputError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
+    if not root.exists():
+        raise InputError(f"{root}: no such file or folder")
     for name, find in READERS.items():
         if logs := find(root):
             return DataSet(name, logs)
     raise InputError(f"{root}: no logs in a known format ({', '.join(READERS)})")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """One or more data sets, each divided into training and held-out spans."""
+
+    training: list[Span]
+    held_out: list[Span]
+
+    @property
+    def logs(self) -> list[Log]:
+        return list(dict.fromkeys(span.log for span in (*self.training, *self.held_out)))
+
+
+def open_corpus(paths: Paths, limit: int | None = None) -> Corpus:
+    """`limit` keeps the first logs of each data set."""
+    corpus, listed = Corpus([], []), [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    for number, path in enumerate(listed):
+        for other in listed[:number]:
+            if path.resolve().is_relative_to(other.resolve()) or other.resolve().is_relative_to(path.resolve()):
+                raise InputError(f"{path}: overlaps {other}, so held-out logs could be trained on")
+        training, held_out = split(open_data(path).logs[:limit])
+        corpus.training.extend(training)
+        corpus.held_out.extend(held_out)
+    return corpus

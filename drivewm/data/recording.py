@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from drivewm.core.boxes import BOX
 from drivewm.core.errors import InputError, reading
 from drivewm.core.files import check_version, read_json, write_json
-from drivewm.core.frame import BOX, Frame
+from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.rig import Rig
@@ -19,7 +20,7 @@ from drivewm.core.settings import Settings
 from drivewm.data.sensors import read_image
 
 FORMAT, VERSION = "drivewm-log", 1
-HEADER = "log.json"
+HEADER = "recording.json"
 INT16_MAX = 32767
 DEPTH_UNIT = 0.01  # metres; zero stands for the sky
 FRAME = np.dtype([("time", "f8"), ("world_from_ego", "f8", (4, 4)), ("boxes_end", "i8")])
@@ -97,7 +98,7 @@ class Recording(Log):
         frames = self._array("frames.npy")
         if frames.dtype != FRAME or not 0 < len(frames) == len(self.header.captions):
             raise InputError(f"{folder / 'frames.npy'}: does not list the frames of {HEADER}")
-        self.rig, self.missing_frames = self.header.rig, 0
+        self.rig = self.header.rig
         self.times, self.world_from_ego = frames["time"], frames["world_from_ego"]
         self._box_bounds = np.concatenate([[0], frames["boxes_end"]])
 

@@ -1,22 +1,31 @@
-"""Settings of the voxel grid, the backbone and AD-L-JEPA."""
+"""Settings of the voxel grid, the backbone, AD-L-JEPA and the detector."""
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
 
 from drivewm.core.forecast import BevGrid
 from drivewm.core.settings import Settings
 
 BEV_STRIDE = 8  # voxels along each side of a BEV cell
+MAX_COLUMNS = 8192**2
 MIN_LAYERS = 24  # the backbone halves the height four times
 
 
 class VoxelConfig(Settings):
-    """Ranges and sizes are x, y, z in the ego frame."""
+    """Ranges and sizes are x, y, z."""
 
+    # OpenPCDet feeds most data sets in the LiDAR's own axes, and nuScenes with intensities up to 255.
+    axes: Literal["ego", "lidar"] = "ego"
+    full_intensity: PositiveFloat = 1.0
+    label_view_only: bool = False  # keep what the labelled camera sees, where a data set has one
     lower: tuple[float, float, float] = (-12.8, -19.2, -1.0)
     upper: tuple[float, float, float] = (38.4, 19.2, 3.0)
     size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2, 0.2, 0.1)
     max_points: PositiveInt = 5
     max_voxels: PositiveInt = 16000
+    max_voxels_in_use: PositiveInt | None = None  # outside training; default: the same
     sweeps: int = Field(1, ge=1, le=40)  # scans to merge; with more than one, time lag is a fifth feature
 
     @model_validator(mode="after")
@@ -27,6 +36,8 @@ class VoxelConfig(Settings):
             count = (high - low) / size / multiple
             if count < 0.5 or abs(count - round(count)) > 1e-4:
                 raise ValueError(f"the {axis} range must be a positive multiple of {multiple * size:g} m")
+        if self.shape[1] * self.shape[2] > MAX_COLUMNS:
+            raise ValueError(f"the grid is {self.shape[2]}x{self.shape[1]} voxels, over the limit of 8192x8192")
         if self.shape[0] < MIN_LAYERS:
             raise ValueError(f"the z range holds {self.shape[0]} voxels, and the backbone needs {MIN_LAYERS}")
         return self
@@ -48,8 +59,19 @@ class VoxelConfig(Settings):
         return BevGrid(self.lower[0], self.lower[1], cell_x, cell_y, rows // stride, columns // stride)
 
 
+class AugmentConfig(Settings):
+    """The largest change of each kind."""
+
+    mirror_x: bool = False
+    mirror_y: bool = True
+    turn: float = Field(math.pi / 4, ge=0, le=math.pi)
+    scale: float = Field(0.05, ge=0, lt=1)
+    shift: float = Field(0.0, ge=0)
+
+
 class JepaConfig(Settings):
     voxels: VoxelConfig = VoxelConfig()
+    augment: AugmentConfig = AugmentConfig()
     # Four stages and the output. VoxelBackBone8x has (16, 32, 64, 64, 128).
     channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (8, 16, 32, 32, 32)
     residual: bool = False  # VoxelResBackBone8x, which has (16, 32, 64, 128, 128)
@@ -57,3 +79,16 @@ class JepaConfig(Settings):
     occupied_weight: float = Field(0.75, ge=0, le=1)
     variance_weight: float = Field(1.0, ge=0)
     ema_momentum: float = Field(0.996, ge=0, le=1)
+
+
+class DetectorConfig(Settings):
+    classes: tuple[Annotated[str, StringConstraints(to_lower=True)], ...] = Field(
+        ("car", "truck", "pedestrian", "cyclist"), min_length=1
+    )
+    pretrained: bool = True  # start from the run's jepa stage; otherwise from a random encoder of the same config
+    probe: bool = False  # freeze the encoder, and train one linear layer
+    encoder_rate: PositiveFloat = 1.0  # a pretrained encoder's share of the learning rate
+    label_fraction: float = Field(1.0, gt=0, le=1)
+    width: PositiveInt = 64
+    layers: PositiveInt = 2  # at each of the neck's two scales
+    upsample: Literal[1, 2, 4, 8] = 2  # output cells along each side of a BEV cell

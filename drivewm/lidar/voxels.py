@@ -20,12 +20,13 @@ class Voxels(NamedTuple):
 
 def voxelise(points: Array, config: VoxelConfig, rng: np.random.Generator | None = None) -> Voxels:
     """Average each voxel's points. Past the caps, `rng` picks what stays; without it the choice is fixed."""
+    most = config.max_voxels if rng else config.max_voxels_in_use or config.max_voxels
     rng = rng or np.random.default_rng(0)
     lower, size = np.array(config.lower, np.float32), np.array(config.size, np.float32)
     entries = np.sort(_entries(points, lower, size, config.shape))
     features, coordinates = _average(points, entries, config.shape, config.max_points, rng.random())
-    if len(features) > config.max_voxels:
-        kept = np.sort(rng.choice(len(features), config.max_voxels, replace=False))
+    if len(features) > most:
+        kept = np.sort(rng.choice(len(features), most, replace=False))
         features, coordinates = features[kept], coordinates[kept]
     return Voxels(torch.from_numpy(features), torch.from_numpy(coordinates), 1)
 

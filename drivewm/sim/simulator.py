@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from drivewm.core.boxes import make_boxes
 from drivewm.core.driving import TICK, Contact, Control, Observation, Simulator, Tick
 from drivewm.core.errors import InputError
-from drivewm.core.frame import BOX, Frame
+from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array, transform_points, wrap_angle
 from drivewm.core.rig import Rig
 from drivewm.core.scenario import Scenario
@@ -156,10 +157,11 @@ class EmbeddedSimulator(Simulator):
     def labels(self) -> Array:
         world = self.world
         actors = world.actors.take(world.within(LABEL_RANGE))
-        boxes = np.zeros(len(actors), BOX)
         centres = np.stack([actors["x"], actors["y"], actors["z"] + actors["height"] / 2], axis=1)
-        boxes["centre"] = transform_points(np.linalg.inv(world.world_from_ego), centres)
-        boxes["size"] = np.stack([2 * actors["half_length"], 2 * actors["half_width"], actors["height"]], axis=1)
-        boxes["yaw"] = wrap_angle(actors["yaw"] - world.ego.yaw)
-        boxes["label"], boxes["track"] = np.array(LABELS, "S")[actors["kind"]], actors["identity"]
-        return boxes
+        return make_boxes(
+            centre=transform_points(np.linalg.inv(world.world_from_ego), centres),
+            size=np.stack([2 * actors["half_length"], 2 * actors["half_width"], actors["height"]], axis=1),
+            yaw=wrap_angle(actors["yaw"] - world.ego.yaw),
+            label=np.array(LABELS, "S")[actors["kind"]],
+            track=actors["identity"],
+        )

@@ -2,14 +2,22 @@
 
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from drivewm.core.settings import Settings
-from drivewm.lidar.config import JepaConfig
+from drivewm.lidar.config import DetectorConfig, JepaConfig
 from drivewm.world.config import DecoderConfig, TokenizerConfig, WorldConfig
 
-# Each stage, in training order, with the stages that it is trained on.
-STAGES = {"jepa": (), "tokenizer": ("jepa",), "world": ("tokenizer",), "decoder": ("tokenizer",)}
+# Each stage, with the stages that it is trained on.
+STAGES = {
+    "jepa": (),
+    "detector": ("jepa",),
+    "tokenizer": ("jepa",),
+    "world": ("tokenizer",),
+    "decoder": ("tokenizer",),
+}
+WORLD_MODEL_STAGES = ("jepa", "tokenizer", "world", "decoder")  # what "all" trains; none needs labels
+LIDAR_STAGES = ("jepa", "detector")
 
 
 class Schedule(Settings):
@@ -27,6 +35,7 @@ class Schedule(Settings):
 
 class Schedules(Settings):
     jepa: Schedule
+    detector: Schedule
     tokenizer: Schedule
     world: Schedule
     decoder: Schedule
@@ -34,19 +43,19 @@ class Schedules(Settings):
 
 class TrainingConfig(Settings):
     jepa: JepaConfig = JepaConfig()
+    detector: DetectorConfig = DetectorConfig()
     tokenizer: TokenizerConfig = TokenizerConfig()
     world: WorldConfig = WorldConfig()
     decoder: DecoderConfig = DecoderConfig()
     train: Schedules
 
-    @model_validator(mode="after")
-    def _check_stages_fit(self) -> "TrainingConfig":
-        check_bev_fits(self.jepa, self.tokenizer)
-        check_decoder_fits(self.tokenizer, self.decoder)
-        return self
+    def parents(self, stage: str) -> tuple[str, ...]:
+        return () if stage == "detector" and not self.detector.pretrained else STAGES[stage]
 
 
 def check_bev_fits(jepa: JepaConfig, tokenizer: TokenizerConfig) -> None:
+    if (jepa.voxels.axes, jepa.voxels.sweeps, jepa.voxels.full_intensity) != ("ego", 1, 1):
+        raise ValueError("the world model needs jepa.voxels with axes=ego, sweeps=1 and full_intensity=1")
     cells, stride = jepa.voxels.bev_grid(), 1 << (len(tokenizer.bev.channels) - 1)
     if cells.rows % stride or cells.columns % stride:
         raise ValueError(

@@ -7,12 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from drivewm.core.errors import InputError
 from drivewm.core.log import Log
-from drivewm.lidar.augment import augment
+from drivewm.data.clips import Clips
 from drivewm.lidar.jepa import AdLJepa, draw_mask, occupied_cells
-from drivewm.lidar.voxels import Voxels, batch_voxels, voxelise
+from drivewm.lidar.scans import prepare_scan
+from drivewm.lidar.voxels import Voxels, batch_voxels
 from drivewm.training.metrics import auc
 from drivewm.training.recipe import Job, Recipe
+
+# Healthy embeddings have a total variance near one half, and a rank in the tens.
+COLLAPSED = {"embedding_variance": 0.01, "effective_rank": 2.0}
+GRACE = 0.05  # of the training, to get out of a poor start
 
 
 class JepaRecipe(Recipe):
@@ -22,27 +28,54 @@ class JepaRecipe(Recipe):
         super().__init__(job)
         self.config = job.config.jepa
         self.model = AdLJepa(self.config)
+        logs = [span.log for span in job.corpus.training[:8]]
+        if not any(len(prepare_scan(log, len(log) // 2, self.config.voxels).voxels.features) for log in logs):
+            raise InputError(
+                f"{logs[0].name}: no point lies between jepa.voxels.lower and upper; are the units metres?"
+            )
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Voxels, Tensor]:
-        scan = voxelise(augment(log.points(frames[0]), rng), self.config.voxels, rng)
-        return scan, draw_mask(scan, self.config, rng)
+        voxels = prepare_scan(log, frames[0], self.config.voxels, self.config.augment, rng).voxels
+        return voxels, draw_mask(voxels, self.config, rng)
 
     def collate(self, samples: list[tuple[Voxels, Tensor]]) -> tuple[Voxels, Tensor]:
         scans, masks = zip(*samples)
         return batch_voxels(scans), torch.stack(masks)
 
-    def after_step(self, progress: float) -> None:
+    def after_step(self, progress: float, scalars: dict[str, Tensor]) -> None:
         self.model.update_target(progress)
+        for name, lowest in COLLAPSED.items():
+            if progress > GRACE and scalars.get(name, lowest) < lowest:
+                advice = "raise jepa.variance_weight or lower the learning rate, and pass --restart"
+                raise InputError(f"jepa collapsed: {name} is {scalars[name]:.3g}, under {lowest:g}; {advice}")
 
     def measure(self, count: int) -> dict[str, float]:
-        rows = []
-        for voxels, hidden in self.batches(self.held_out, count):
-            occupied = occupied_cells(voxels, self.config)
-            score = self.model.occupancy_scores(voxels, hidden)
-            neighbours = F.avg_pool2d((occupied & ~hidden).float(), 3, stride=1, padding=1)
-            rows.append((score[hidden], neighbours[hidden], occupied[hidden]))
-        score, neighbours, occupied = map(torch.cat, zip(*rows))
-        return {
-            "hidden_cell_auc": auc(score, occupied),
-            "hidden_cell_auc_of_neighbour_count": auc(neighbours, occupied),
-        }
+        return hidden_cell_aucs(self.model, self.held_out, count)
+
+
+@torch.no_grad()
+def hidden_cell_aucs(model: AdLJepa, frames: Clips, count: int) -> dict[str, float]:
+    """How well predictions tell which hidden cells hold points, beside counting the visible ones around them."""
+    rows, device = [], model.empty_token.device
+    for number in frames.spread(count):
+        log, (index,) = frames[number]
+        voxels = prepare_scan(log, index, model.config.voxels).voxels
+        hidden, occupied = (
+            draw_mask(voxels, model.config, np.random.default_rng(number))[None],
+            occupied_cells(voxels, model.config),
+        )
+        score = model.occupancy_scores(
+            Voxels(voxels.features.to(device), voxels.coordinates.to(device), 1), hidden.to(device)
+        ).cpu()
+        counts = (
+            F.avg_pool2d((occupied & ~hidden).float(), size, stride=1, padding=size // 2) for size in (3, 5, 7)
+        )
+        rows.append([values[hidden] for values in (occupied, score, *counts)])
+    occupied, score, *baselines = map(torch.cat, zip(*rows))
+    return {
+        "hidden_cell_auc": auc(score, occupied),
+        "hidden_cell_auc_of_neighbour_count": max(
+            auc(baseline, occupied) for baseline in baselines
+        ),  # its best window
+        "frames": len(rows),
+    }

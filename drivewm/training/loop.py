@@ -42,7 +42,8 @@ def fit(
     """Train `recipe.model` to the last step. `progress` is where an unfinished run is saved and resumed."""
     model = recipe.model.to(accelerator.device).train()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(trained, weight_decay=schedule.weight_decay, fused=True)
+    groups = [{"params": part.parameters(), "share": share} for part, share in recipe.parameter_groups()]
+    optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
     done = load_progress(progress, model, optimiser) if progress.exists() else 0
     wrapped, optimiser = accelerator.prepare(model, optimiser)
 
@@ -58,7 +59,8 @@ def fit(
         if isinstance(batch, InputError):
             raise batch
         rate, beta1 = one_cycle(step, schedule)
-        optimiser.param_groups[0].update(lr=rate, betas=(beta1, 0.99))
+        for group in optimiser.param_groups:
+            group.update(lr=rate * group["share"], betas=(beta1, 0.99))
         with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=schedule.precision == "bf16"):
             scalars = wrapped(*recipe.arguments(send_to_device(batch, accelerator.device)))
         accelerator.backward(scalars["loss"])
@@ -70,7 +72,7 @@ def fit(
             )
         optimiser.step()
         optimiser.zero_grad()
-        recipe.after_step(step / schedule.steps)
+        recipe.after_step(step / schedule.steps, scalars)
 
         if step % LOG_EVERY == 0:
             values = {name: value.item() for name, value in (scalars | {"gradient_norm": gradient_norm}).items()}

@@ -3,26 +3,32 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 from accelerate.utils import send_to_device
-from torch import nn
+from torch import Tensor, nn
 from torch.utils.data import default_collate
 
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError
 from drivewm.core.log import Log
-from drivewm.data.clips import Clips, split
+from drivewm.core.progress import say
+from drivewm.data.clips import Clips
+from drivewm.data.readers import Corpus
 from drivewm.training.config import TrainingConfig
+
+ATTEMPTS = 20
 
 
 @dataclass(frozen=True)
 class Job:
     config: TrainingConfig
-    logs: Sequence[Log]
+    corpus: Corpus
     run: Run
+    seed: int
     device: torch.device
 
 
@@ -37,11 +43,18 @@ class Recipe(ABC):
 
     def __init__(self, job: Job, length: int = 1, step_s: float = 1.0) -> None:
         self.device = job.device
-        self.training, self.held_out = (Clips(spans, length, step_s) for spans in split(job.logs))
+        self.training, self.held_out = (
+            Clips((span.log, span.clips(length, step_s)) for span in spans)
+            for spans in (job.corpus.training, job.corpus.held_out)
+        )
         if not len(self.training):
             raise InputError(
-                f"{job.logs[0].name}: no training log has {length} frames that are {step_s:g} s apart"
+                f"{job.corpus.logs[0].name}: no training log has {length} frames that are {step_s:g} s apart"
             )
+
+    def parameter_groups(self) -> list[tuple[nn.Module, float]]:
+        """Parts of the model, each with its share of the learning rate."""
+        return [(self.model, 1.0)]
 
     def resolved(self) -> dict[str, Any]:
         """What loading the model needs besides its config."""
@@ -58,7 +71,7 @@ class Recipe(ABC):
         """The model's arguments, for a batch that is on the device. Frozen networks run here."""
         return batch
 
-    def after_step(self, progress: float) -> None:  # noqa: B027
+    def after_step(self, progress: float, scalars: dict[str, Tensor]) -> None:  # noqa: B027
         """Called after each optimiser step, with the share of training that is done."""
 
     @abstractmethod
@@ -73,5 +86,15 @@ class Recipe(ABC):
             yield send_to_device(self.collate(samples), self.device)
 
     def draw(self, clips: Clips, number: int, rng: np.random.Generator) -> Any:
-        log, frames = clips[number]
-        return self.sample(log, frames.tolist(), rng)
+        """One bad file must not end days of training, so the next sample that can be read stands in for it."""
+        for attempt in range(ATTEMPTS):
+            log, frames = clips[(number + attempt) % len(clips)]
+            try:
+                return self.sample(log, frames.tolist(), rng)
+            except InputError as error:
+                if attempt == ATTEMPTS - 1:
+                    raise
+                _report_once(f"skipping {error}")
+
+
+_report_once = cache(say)

@@ -10,10 +10,10 @@ from accelerate import Accelerator
 from drivewm.core.checkpoint import Header, Provenance, Run, read_header, save_checkpoint
 from drivewm.core.errors import InputError
 from drivewm.core.files import differences, digest, exclusive
-from drivewm.core.log import Log
 from drivewm.core.progress import say
 from drivewm.data.clips import fingerprint
-from drivewm.training.config import STAGES, TrainingConfig
+from drivewm.data.readers import Corpus
+from drivewm.training.config import LIDAR_STAGES, TrainingConfig
 from drivewm.training.loop import fit
 from drivewm.training.recipe import Job, Recipe
 
@@ -26,7 +26,7 @@ def recipe_for(stage: str) -> Callable[[Job], Recipe]:
 def train_stages(
     stages: Sequence[str],
     config: TrainingConfig,
-    logs: Sequence[Log],
+    corpus: Corpus,
     run: Run,
     *,
     seed: int,
@@ -34,10 +34,10 @@ def train_stages(
     workers: int,
     restart: bool,
 ) -> dict[str, Header]:
-    for log in logs:
-        if not log.rig.lidar or (not log.rig.cameras and set(stages) != {"jepa"}):
+    for log in corpus.logs:
+        if not log.rig.lidar or (not log.rig.cameras and not set(stages) <= set(LIDAR_STAGES)):
             raise InputError(f"{log.name}: has no {'camera' if log.rig.lidar else 'LiDAR'}, which training needs")
-    data = digest(*map(fingerprint, logs))
+    data = digest(*(f"{fingerprint(span.log)} {span.start} {span.stop}" for span in corpus.training))
     headers = {}
     for stage in stages:
         accelerator = Accelerator(
@@ -48,13 +48,18 @@ def train_stages(
             config={
                 "model": getattr(config, stage).model_dump(mode="json"),
                 "train": getattr(config.train, stage).model_dump(mode="json"),
+                **(
+                    {"encoder": config.jepa.model_dump(mode="json")}
+                    if stage == "detector" and not config.parents(stage)
+                    else {}
+                ),
             },
             seed=seed,
             data=data,
-            parents={parent: run.header(parent).identity for parent in STAGES[stage]},
+            parents={parent: run.header(parent).identity for parent in config.parents(stage)},
         )
         with exclusive(run.folder) if accelerator.is_main_process else nullcontext():
-            _train(Job(config, logs, run, accelerator.device), provenance, accelerator, workers, restart)
+            _train(Job(config, corpus, run, seed, accelerator.device), provenance, accelerator, workers, restart)
         headers[stage] = run.header(stage)
     return headers
 

@@ -9,10 +9,10 @@ from torch import Tensor
 from drivewm.core.errors import reading
 from drivewm.core.frame import Frame
 from drivewm.core.log import Log
+from drivewm.lidar.loading import load_jepa
 from drivewm.training.config import check_bev_fits
 from drivewm.training.metrics import best_iou, psnr
 from drivewm.training.recipe import Job, Recipe
-from drivewm.world.loading import load_jepa
 from drivewm.world.perception import Perception, Readings
 from drivewm.world.tokenizers import Tokenizers
 

@@ -29,12 +29,12 @@ class WorldRecipe(Recipe):
     def __init__(self, job: Job) -> None:
         self.config = config = job.config.world
         super().__init__(job, config.history + config.window, config.step_s)
-        self.rig = job.logs[0].rig
-        captions = sorted({"", *(log.caption(index) for log in job.logs for index in range(len(log)))})
+        self.rig = job.corpus.logs[0].rig
+        captions = sorted({"", *(log.caption(index) for log in job.corpus.logs for index in range(len(log)))})
         self.text = dict(zip(captions, embed_captions(captions, config.text_model, config.text_tokens)))
         self.perception = load_perception(job.run).to(job.device)
-        self.cache = TokenCache(job.run, self.perception, job.logs)
-        torch.manual_seed(torch.initial_seed())  # T5 draws random numbers only the first time that it loads
+        self.cache = TokenCache(job.run, self.perception, job.corpus.logs)
+        torch.manual_seed(job.seed)  # T5 draws random numbers only the first time that it loads
         self.model = Dynamics(config, self.perception.tokenizers, self.text[""].shape[-1])
 
     def resolved(self) -> dict[str, Any]:

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 from drivewm.core.checkpoint import Run
 from drivewm.core.rig import Rig
-from drivewm.lidar.config import JepaConfig
-from drivewm.lidar.jepa import AdLJepa
+from drivewm.lidar.loading import load_jepa
 from drivewm.world.config import DecoderConfig, TokenizerConfig, WorldConfig
 from drivewm.world.dynamics import Dynamics
 from drivewm.world.model import TokenWorldModel
@@ -14,12 +13,6 @@ from drivewm.world.tokenizers import Tokenizers
 
 if TYPE_CHECKING:
     from drivewm.world.decoder import VideoDecoder
-
-
-def load_jepa(run: Run) -> AdLJepa:
-    jepa = AdLJepa(JepaConfig.model_validate(run.config("jepa")["model"]))
-    run.load("jepa", jepa)
-    return jepa
 
 
 def load_perception(run: Run) -> Perception:

@@ -56,7 +56,7 @@ def test_a_recording_reads_back(tmp_path):
 
 def test_a_later_format_is_refused(tmp_path):
     record(tmp_path / "a", 1)
-    header = tmp_path / "a/log.json"
+    header = tmp_path / "a/recording.json"
     header.write_text(json.dumps(json.loads(header.read_text()) | {"version": 99}))
     with pytest.raises(InputError, match="version 99 needs a newer drivewm"):
         open_data(tmp_path)

@@ -3,10 +3,10 @@ from collections import defaultdict
 import numpy as np
 import pytest
 import torch
+from benchmarks.plain_jepa import PlainJepa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.plain_jepa import PlainJepa
 from drivewm.lidar.config import JepaConfig, VoxelConfig
 from drivewm.lidar.jepa import AdLJepa, draw_mask, health, occupied_cells
 from drivewm.lidar.occupancy import occupancy

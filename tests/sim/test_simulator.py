@@ -75,9 +75,7 @@ def test_each_hazard_catches_the_blind_agent_and_not_the_expert(dev, kind):
     scenario = next(scenario for scenario in dev if scenario.hazards[0].kind == kind)
 
     def collisions(agent, hazards):
-        staged = scenario.model_copy(
-            update={"hazards": hazards, "traffic": Traffic(vehicles=0, pedestrians=0)}
-        )
+        staged = scenario.model_copy(update={"hazards": hazards, "traffic": Traffic(vehicles=0, pedestrians=0)})
         rules = replace(RULES["bench2drive"], longest_s=20 if agent is Blind else 200)
         record = run_episode(EmbeddedSimulator(), agent, staged, load_town(scenario.town), rules).record
         assert agent is Blind or record.succeeded
@@ -128,7 +126,7 @@ def test_collection_resumes_and_does_not_depend_on_workers(logs, tmp_path):
 def test_logs_hold_mistakes_their_outcomes_and_captions(tmp_path):
     overrides = ["collect.mistake_share=1", "rig.lidar=null", "rig.cameras=[]", "collect.longest_s=25"]
     drivewm.collect(tmp_path, limit=10, overrides=overrides)
-    headers = [json.loads(path.read_text()) for path in tmp_path.glob("*/log.json")]
+    headers = [json.loads(path.read_text()) for path in tmp_path.glob("*/recording.json")]
     kinds = {event["kind"] for header in headers for event in header["episode"]["events"]}
     assert {"inattention", "swerve", "collisions_vehicle"} <= kinds and kinds & set(HAZARDS)
     assert len({caption for header in headers for caption in header["captions"]}) > 50

@@ -59,7 +59,9 @@ def _swerves(town: Town) -> tuple[Array, Array, Array]:
     numbers = np.repeat(town.point_numbers(DRIVING)[::2], 2)
     points, side = town.network.points[numbers], np.resize([1, -1], len(numbers))
     aims = xy(points) + SWERVE_LENGTH * np.stack([points["cos"], points["sin"]], axis=1)
-    misses, found = town.nearest_driving_points(aims + (side * points["width"])[:, None] * leftward(points["yaw"]), 6)
+    misses, found = town.nearest_driving_points(
+        aims + (side * points["width"])[:, None] * leftward(points["yaw"]), 6
+    )
     targets = town.network.points[found]
     parallel = (abs(wrap_angle(targets["yaw"] - points["yaw"][:, None])) < 0.5) & (misses < 1)
     fits = parallel & (abs(targets["z"] - points["z"][:, None]) < 1) & (targets["lane"] != points["lane"][:, None])
@@ -145,7 +147,9 @@ def along_points(network: Network, path: Array) -> LaneRoute:
             positions[near] = (positions[near - 1] + positions[near] + positions[near + 1]) / 3
     nearest = np.searchsorted((travelled[:-1] + travelled[1:]) / 2, even)
     here, following = network.lanes[points["lane"][:-1]], points["lane"][1:]
-    ends = np.flatnonzero((np.diff(points["lane"]) != 0) & (following != here["left"]) & (following != here["right"]))
+    ends = np.flatnonzero(
+        (np.diff(points["lane"]) != 0) & (following != here["left"]) & (following != here["right"])
+    )
     ends = np.append(ends, len(points) - 1)
     route = Route(positions, points["speed_limit"][nearest])
     return LaneRoute(route, points[nearest], points["lane"][ends], travelled[ends] - points["s"][ends])

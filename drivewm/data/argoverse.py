@@ -1,0 +1,123 @@
+"""The Argoverse 2 sensor and lidar sets, read in place."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from drivewm.core.boxes import boxes_at
+from drivewm.core.errors import InputError, reading
+from drivewm.core.geometry import Array, pose, poses_from_quaternions
+from drivewm.core.log import Log
+from drivewm.core.rig import Camera, Lidar, Mount, Rig
+from drivewm.data.captions import describe
+from drivewm.data.clips import log_actions
+from drivewm.data.sensors import nearest, read_image, standard_points, usable
+
+EGO_FROM_AXLE = pose(z=0.35)  # their origin is on the rear axle itself, a wheel's radius up
+POSE_COLUMNS = ("qw", "qx", "qy", "qz", "tx_m", "ty_m", "tz_m")
+LABELS = {"regular_vehicle": "car", "bicyclist": "cyclist", "box_truck": "truck"}
+MATCH_NS = 60_000_000
+
+
+def find_argoverse(root: Path) -> list[Log]:
+    folders = (folder for depth in range(4) for folder in sorted(root.glob("*/" * depth + "sensors/lidar")))
+    return [ArgoverseLog(folder.parents[1].absolute()) for folder in folders if any(folder.glob("*.feather"))]
+
+
+def _table(path: Path, *columns: str) -> dict[str, Array]:
+    from pyarrow import ArrowException, feather  # a slow import that other data sets need not pay for
+
+    with reading(path, ArrowException):
+        table = feather.read_table(path, list(columns), use_threads=False)
+    return {name: table[name].to_numpy() for name in columns}
+
+
+def _poses(table: dict[str, Array]) -> Array:
+    values = np.stack([table[name] for name in POSE_COLUMNS], axis=1)
+    return poses_from_quaternions(values[:, :4], values[:, 4:])
+
+
+def _stamps(folder: Path, suffix: str) -> Array:
+    return np.array(
+        sorted(int(path.stem) for path in folder.glob(f"*.{suffix}") if path.stem.isdecimal()), np.int64
+    )
+
+
+class ArgoverseLog(Log):
+    def __init__(self, folder: Path) -> None:
+        self._folder, self.name = folder, folder.name
+        self.split = folder.parent.name if folder.parent.name in ("train", "val", "test") else None
+        path = folder / "city_SE3_egovehicle.feather"
+        track, stamps = _table(path, "timestamp_ns", *POSE_COLUMNS), _stamps(folder / "sensors/lidar", "feather")
+        order = track["timestamp_ns"].argsort()
+        rows = nearest(track["timestamp_ns"][order], stamps, MATCH_NS / 6)
+        shots = {camera.name: _stamps(camera, "jpg") for camera in folder.glob("sensors/cameras/*")}
+        matches = {
+            name: nearest(shots[name], stamps, MATCH_NS)
+            for name in sorted(shots, key=lambda n: ("front_center" not in n, n))
+        }
+        kept, cameras = usable(rows >= 0, {name: match >= 0 for name, match in matches.items()})
+        if not len(kept):
+            raise InputError(f"{path}: has no pose at the time of any sweep")
+        self._stamps, self.times = stamps[kept], (stamps[kept] - stamps[0]) / 1e9
+        self._shots = {name: shots[name][matches[name][kept]] for name in cameras}
+        self.world_from_ego = _poses(track)[order[rows[kept]]] @ np.linalg.inv(EGO_FROM_AXLE)
+        self._sweeps = len(stamps)
+        self.rig = self._rig(cameras)
+
+    def _rig(self, cameras: list[str]) -> Rig:
+        path = self._folder / "calibration/egovehicle_SE3_sensor.feather"
+        table = _table(path, "sensor_name", *POSE_COLUMNS)
+        mounts, calibrated = dict(zip(table["sensor_name"], EGO_FROM_AXLE @ _poses(table))), []
+        with reading(path.parent, KeyError):
+            for name in cameras:
+                columns = ("sensor_name", "fx_px", "cx_px", "cy_px", "width_px", "height_px")
+                lenses = _table(path.with_name("intrinsics.feather"), *columns)
+                _, focal, across, down, width, height = {row[0]: row for row in zip(*lenses.values())}[name]
+                intrinsics = np.array([[focal, 0, across], [0, focal, down]])
+                calibrated.append(Camera.calibrated(name, mounts[name], intrinsics, int(width), int(height)))
+            beams = {"channels": 64, "columns": 1800, "highest": math.radians(25), "lowest": math.radians(-25)}
+            lidar = Lidar.model_validate({"mount": Mount.from_matrix(mounts["up_lidar"]), "range": 200, **beams})
+        return Rig(lidar=lidar, cameras=tuple(calibrated))
+
+    @cached_property
+    def _annotations(self) -> dict[str, Array] | None:
+        path = self._folder / "annotations.feather"
+        columns = ("timestamp_ns", "track_uuid", "category", "length_m", "width_m", "height_m", *POSE_COLUMNS)
+        if not path.exists():
+            return None
+        table = _table(path, *columns)
+        boxes = boxes_at(
+            EGO_FROM_AXLE @ _poses(table),
+            size=np.stack([table[name] for name in columns[3:6]], axis=1),
+            label=[LABELS.get(name.lower(), name.lower()) for name in table["category"]],
+            track=np.unique(table["track_uuid"], return_inverse=True)[1],
+        )
+        return {"stamps": table["timestamp_ns"], "boxes": boxes}
+
+    @property
+    def missing_frames(self) -> int:  # type: ignore[override]
+        labelled = len(np.unique(self._annotations["stamps"])) if self._annotations else 0
+        return max(labelled, self._sweeps) - len(self)
+
+    @cached_property
+    def _actions(self) -> Array:
+        return log_actions(self)
+
+    def points(self, index: int) -> Array:
+        sweep = _table(
+            self._folder / "sensors/lidar" / f"{self._stamps[index]}.feather", "x", "y", "z", "intensity"
+        )
+        return standard_points(np.stack(list(sweep.values()), axis=1, dtype=np.float32), EGO_FROM_AXLE, 255)
+
+    def image(self, index: int, camera: str) -> Array:
+        return read_image(self._folder / "sensors/cameras" / camera / f"{self._shots[camera][index]}.jpg")
+
+    def boxes(self, index: int) -> Array | None:
+        labels = self._annotations
+        return None if labels is None else labels["boxes"][labels["stamps"] == self._stamps[index]]
+
+    def caption(self, index: int) -> str:
+        return describe(self, self._actions, index)

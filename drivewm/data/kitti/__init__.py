@@ -1,0 +1,1 @@
+"""KITTI raw, odometry, object and tracking."""

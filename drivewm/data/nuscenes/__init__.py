@@ -1,0 +1,1 @@
+"""nuScenes: its index, its logs, and writing its format."""

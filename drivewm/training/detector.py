@@ -1,0 +1,93 @@
+"""Recipe: the detector, from the pretrained encoder or from scratch, fine-tuned or as a probe."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.data import default_collate
+
+from drivewm.core.boxes import points_in_boxes
+from drivewm.core.errors import InputError
+from drivewm.core.geometry import Array
+from drivewm.core.log import Log
+from drivewm.data.clips import Clips
+from drivewm.lidar.centre_ap import centre_average_precisions
+from drivewm.lidar.centres import Targets, encode_boxes
+from drivewm.lidar.detector import Detector
+from drivewm.lidar.kitti_ap import kitti_average_precisions
+from drivewm.lidar.loading import load_jepa
+from drivewm.lidar.scans import Scan, prepare_scan
+from drivewm.lidar.voxels import Voxels, batch_voxels
+from drivewm.training.recipe import Job, Recipe
+
+
+class DetectorRecipe(Recipe):
+    model: Detector
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.config = config = job.config.detector
+        labelled, self.held_out = (
+            Clips((span.log, span.labelled()) for span in spans)
+            for spans in (job.corpus.training, job.corpus.held_out)
+        )
+        if not len(labelled):
+            raise InputError(f"{job.corpus.logs[0].name}: no training frame has labels, which the detector needs")
+        # One seed picks the same frames for every detector, and a larger share holds a smaller one.
+        order = np.random.default_rng([job.seed, 2]).permutation(len(labelled))
+        self.training = labelled.subset(np.sort(order[: max(round(config.label_fraction * len(labelled)), 1)]))
+
+        jepa = load_jepa(job.run) if config.pretrained else None
+        self.encoder = jepa.config if jepa else job.config.jepa
+        torch.manual_seed(job.seed)  # the same head, with or without a pretrained encoder
+        self.model = Detector(config, self.encoder)
+        if jepa:
+            self.model.backbone.load_state_dict(jepa.encoder.state_dict())
+
+    def parameter_groups(self) -> list[tuple[nn.Module, float]]:
+        encoder_rate = self.config.encoder_rate if self.config.pretrained else 1.0
+        return [(self.model.backbone, encoder_rate), (self.model.neck, 1.0), (self.model.head, 1.0)]
+
+    def resolved(self) -> dict[str, Any]:
+        return {"encoder": self.encoder.model_dump(mode="json"), "labelled_frames": len(self.training)}
+
+    def _visible(self, log: Log, index: int, scan: Scan) -> Array:
+        """The labels of our classes that are on the grid and hold a point, in the grid's axes."""
+        boxes = log.boxes(index)
+        assert boxes is not None
+        boxes = scan.boxes(boxes[np.isin(boxes["label"], [name.encode() for name in self.config.classes])])
+        boxes = boxes[self.model.grid.locate(boxes["centre"])[2]]
+        return boxes[points_in_boxes(scan.points, boxes) > 0]
+
+    def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Voxels, Targets]:
+        scan = prepare_scan(log, frames[0], self.model.voxels, self.encoder.augment, rng)
+        return scan.voxels, encode_boxes(self._visible(log, frames[0], scan), self.config.classes, self.model.grid)
+
+    def collate(self, samples: list[tuple[Voxels, Targets]]) -> tuple[Voxels, Targets]:
+        scans, targets = zip(*samples)
+        return batch_voxels(scans), default_collate(list(targets))
+
+    def measure(self, count: int) -> dict[str, float]:
+        frames, kitti = [], []
+        for number in self.held_out.spread(count):
+            log, (index,) = self.held_out[number]
+            scan, found = prepare_scan(log, index, self.model.voxels), self.model.detect(log, index)
+            frames.append((self._visible(log, index, scan), scan.boxes(found)))
+            if (camera := log.label_camera(index)) and (labels := log.boxes(index)) is not None:
+                kitti.append((labels, found, camera))
+        classes = self.config.classes
+        scores = centre_average_precisions(frames, classes)
+        # The baseline finds the boxes of some other frame: it knows where things tend to be, and sees nothing.
+        elsewhere = [(labels, frames[number - len(frames) // 2][1]) for number, (labels, _) in enumerate(frames)]
+        return {
+            "map": float(np.mean(list(scores.values()) or 0)),
+            "map_of_another_frames_boxes": float(
+                np.mean(list(centre_average_precisions(elsewhere, classes).values()) or 0)
+            ),
+            **{f"ap_{name}": value for name, value in scores.items()},
+            **{f"kitti_ap_r40_{name}": value for name, value in kitti_average_precisions(kitti).items()},
+            "frames": len(frames),
+            "boxes": sum(len(labels) for labels, _ in frames),
+        }
