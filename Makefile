@@ -24,4 +24,5 @@ lint: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install $(PINS) -e ".[dev,oracles]"
+	$(BIN)/pip install --no-deps nuscenes-devkit==1.2.0
 	touch $@

@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from drivewm.api.collect import collect
     from drivewm.api.demo import demo
     from drivewm.api.drive import drive
+    from drivewm.api.eval_lidar import eval_lidar
+    from drivewm.api.export import export_nuscenes, export_openpcdet, export_submission
     from drivewm.api.generate import generate
     from drivewm.api.inspect import inspect
     from drivewm.api.score import score
@@ -29,6 +31,10 @@ __all__ = [
     "collect",
     "demo",
     "drive",
+    "eval_lidar",
+    "export_nuscenes",
+    "export_openpcdet",
+    "export_submission",
     "generate",
     "inspect",
     "load_routes",
@@ -40,6 +46,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("Agent", "Control", "Observation"), "core.driving"),
     **dict.fromkeys(("Camera", "Lidar", "Mount", "Rig"), "core.rig"),
+    **dict.fromkeys(("export_nuscenes", "export_openpcdet", "export_submission"), "api.export"),
     "InputError": "core.errors",
     "load_routes": "evaluation.suites",
     "open_data": "data.readers",

@@ -48,7 +48,8 @@ def logs(tmp_path_factory):
 @pytest.fixture(scope="session")
 def run(tmp_path_factory, logs, offline):
     folder = tmp_path_factory.mktemp("run")
-    drivewm.train("all", data=logs, out=folder, config="smoke", overrides=offline, device="cpu")
+    for stage in ("all", "detector"):
+        drivewm.train(stage, data=logs, out=folder, config="smoke", overrides=offline, device="cpu")
     return folder
 
 
@@ -61,3 +62,8 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    os.environ["DRIVEWM_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from drivewm.cli.output import show, stdout_reserved
 
-BENCHMARKS = ("sensors", "traffic", "realtime", "sparse", "jepa")
+BENCHMARKS = ("sensors", "traffic", "realtime", "sparse", "jepa", "nuscenes_index")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from drivewm.api.config import check_at_least, choose_device, load_config
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError, reading
 from drivewm.data.readers import Paths, open_corpus
-from drivewm.training.config import STAGES, WORLD_MODEL_STAGES, check_bev_fits, check_decoder_fits
+from drivewm.training.config import LIDAR_STAGES, STAGES, WORLD_MODEL_STAGES, check_bev_fits, check_decoder_fits
 
 
 def train(
@@ -37,6 +37,7 @@ def train(
             check_bev_fits(settings.jepa, settings.tokenizer)
             check_decoder_fits(settings.tokenizer, settings.decoder)
     corpus, run = open_corpus(data, limit), Run(Path(out))
+    corpus.require(camera=stage not in LIDAR_STAGES)
     for parent in settings.parents(stages[0]):
         run.header(parent)
 

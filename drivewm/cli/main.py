@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,8 @@ from typer import Argument, Option
 
 import drivewm
 from drivewm.cli import options as o
-from drivewm.cli.output import show, stdout_reserved
+from drivewm.cli.lidar import evaluate, export
+from drivewm.cli.output import run
 from drivewm.core.errors import InputError
 
 app = typer.Typer(
@@ -21,16 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-def _run(
-    as_json: bool, function: Callable[..., dict[str, Any]], *arguments: Any, **keywords: Any
-) -> dict[str, Any]:
-    with stdout_reserved():
-        result = function(*arguments, **keywords)
-    if os.environ.get("RANK", "0") == "0":
-        show(result, as_json)
-    return result
+app.add_typer(evaluate, name="eval")
+app.add_typer(export, name="export")
 
 
 def _require(result: dict[str, Any], lowest: float | None) -> None:
@@ -60,7 +52,7 @@ def demo(
     json: o.Json = False,
 ) -> None:
     """Collect, train briefly, imagine, drive, and write a report."""
-    _run(
+    run(
         json,
         drivewm.demo,
         out,
@@ -75,7 +67,7 @@ def demo(
 @app.command()
 def inspect(path: Path, json: o.Json = False) -> None:
     """Tell what a data set, run, map, route file or suite holds."""
-    _run(json, drivewm.inspect, path)
+    run(json, drivewm.inspect, path)
 
 
 @app.command()
@@ -92,7 +84,7 @@ def collect(
     json: o.Json = False,
 ) -> None:
     """Record logs in the embedded simulator."""
-    _run(
+    run(
         json,
         drivewm.collect,
         out,
@@ -115,7 +107,7 @@ def train(
     overrides: o.Overrides = None,
     config: o.Config = "tiny",
     steps: Annotated[int | None, Option(help="Steps for each stage.")] = None,
-    limit: Annotated[int | None, Option(help="Use only the first logs of each data set.")] = None,
+    limit: o.Logs = None,
     seed: o.Seed = 0,
     device: o.Device = "auto",
     workers: Annotated[int, Option(help="Processes that load data.")] = 0,
@@ -123,7 +115,7 @@ def train(
     json: o.Json = False,
 ) -> None:
     """Train a stage. Running it again resumes."""
-    _run(
+    run(
         json,
         drivewm.train,
         stage,
@@ -160,7 +152,7 @@ def generate(
     json: o.Json = False,
 ) -> None:
     """Imagine futures as MP4."""
-    _run(
+    run(
         json,
         drivewm.generate,
         out,
@@ -204,7 +196,7 @@ def drive(
     json: o.Json = False,
 ) -> None:
     """Score an agent in closed loop. Running it again resumes."""
-    result = _run(
+    result = run(
         json,
         drivewm.drive,
         agent,
@@ -235,7 +227,7 @@ def score(
     json: o.Json = False,
 ) -> None:
     """Score a Leaderboard results file anew from its infractions."""
-    _require(_run(json, drivewm.score, file, rules=rules), fail_under)
+    _require(run(json, drivewm.score, file, rules=rules), fail_under)
 
 
 def main() -> None:

@@ -1,9 +1,9 @@
-"""Printing a command's result."""
+"""Running a command and printing its result."""
 
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
@@ -20,6 +20,16 @@ def stdout_reserved() -> Iterator[None]:
     finally:
         os.dup2(saved, 1)
         os.close(saved)
+
+
+def run(
+    as_json: bool, function: Callable[..., dict[str, Any]], *arguments: Any, **keywords: Any
+) -> dict[str, Any]:
+    with stdout_reserved():
+        result = function(*arguments, **keywords)
+    if os.environ.get("RANK", "0") == "0":
+        show(result, as_json)
+    return result
 
 
 def show(result: Mapping[str, Any], as_json: bool) -> None:

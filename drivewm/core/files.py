@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,15 +16,15 @@ from drivewm.core.errors import InputError, reading
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` once the block has succeeded."""
-    scratch = path.with_name(f".partial-{path.name}")
+    """Yield a scratch path, for a file or a folder, that becomes `path` once the block has succeeded."""
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
     with reading(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield scratch
         scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -58,7 +58,7 @@ class VideoLog(Log):
         first, last = telemetry[[0, -1], 0]
         if first > TELEMETRY_SLACK_S or last < self.times[-1] - TELEMETRY_SLACK_S:
             raise InputError(
-                f"{source}: its times run from {first:g} to {last:g} s, but the video's from 0 to {self.times[-1]:g} s"
+                f"{source}: its times run from {first:g} to {last:g} s, not from 0 to {self.times[-1]:g} s"
             )
         steps = np.diff(self.times)
         self._actions = interpolate(self.times[:-1] + steps / 2, telemetry[:, 0], telemetry[:, 1:])

@@ -56,6 +56,12 @@ class Corpus:
     def logs(self) -> list[Log]:
         return list(dict.fromkeys(span.log for span in (*self.training, *self.held_out)))
 
+    def require(self, camera: bool) -> None:
+        """Every log needs a LiDAR, and perhaps a camera."""
+        for log in self.logs:
+            if not log.rig.lidar or (camera and not log.rig.cameras):
+                raise InputError(f"{log.name}: has no {'camera' if log.rig.lidar else 'LiDAR'}, which this needs")
+
 
 def open_corpus(paths: Paths, limit: int | None = None) -> Corpus:
     """`limit` keeps the first logs of each data set."""

@@ -64,7 +64,7 @@ def _convolve_tile(
     weights: Array,
     neighbours: Array,
     bias: Array,
-    floor: float,
+    relu: bool,
     values: Array,
     output: Array,
     start: int,
@@ -80,7 +80,7 @@ def _convolve_tile(
             sources[spare], targets[spare] = sources[count - 1], targets[count - 1]
         for at in range(0, count, ROWS):
             _multiply(features, weights, output, sources, targets, at, tap)
-    if floor == 0:
+    if relu:
         tile = values[start:stop].ravel()
         for index in range(len(tile)):
             tile[index] = 0 if tile[index] < 0 else tile[index]
@@ -92,15 +92,15 @@ def convolve(
     weights: Array,
     neighbours: Array,
     bias: Array,
-    floor: float,
+    relu: bool,
     values: Array,
     output: Array,
     threads: int,
 ) -> None:
-    """`output` is `values` as vectors, and `weights` is (taps * blocks, inputs) vectors. A `floor` of zero is ReLU."""
+    """`output` is `values` as vectors, and `weights` is (taps * blocks, inputs) vectors."""
     for thread in prange(threads):
         for start in range(thread * TILE, len(values), threads * TILE):
-            _convolve_tile(features, weights, neighbours, bias, floor, values, output, start)
+            _convolve_tile(features, weights, neighbours, bias, relu, values, output, start)
 
 
 @kernel()

@@ -14,6 +14,7 @@ from drivewm.lidar.overlap import box_ious
 RECALL_POINTS = 40
 # The IoU that a match must exceed, and the neighbouring class that is neither right nor wrong.
 CLASSES = {"car": (0.7, "van"), "pedestrian": (0.5, "person_sitting"), "cyclist": (0.5, "cyclist")}
+VEHICLES = ("car", "van", "truck", "bus", "trailer")
 LEAST_HEIGHT = {"easy": 40, "moderate": 25, "hard": 25}  # pixels
 
 
@@ -101,4 +102,21 @@ def kitti_average_precisions(frames: Sequence[tuple[Array, Array, Camera]]) -> d
                 ]
                 if any(case.label_counts.any() for case in cases):
                     results[f"{name}_{measure}_{difficulty}"] = _average_precision(cases)
+    return results
+
+
+def iou_average_precisions(frames: Sequence[tuple[Array, Array]], classes: Sequence[str]) -> dict[str, float]:
+    """The same measure in 3D for any data set, with no difficulties: every label and every detection counts."""
+    results = {}
+    for name in classes:
+        cases = []
+        for labels, found in frames:
+            labels, found = (boxes[boxes["label"] == name.encode()] for boxes in (labels, found))
+            ious = box_ious(labels, found)[1]
+            matches = ious * (ious > (0.7 if name in VEHICLES else 0.5))
+            cases.append(
+                _Case(matches, np.ones(len(labels), bool), np.ones(len(found), bool), found["score"].astype(float))
+            )
+        if any(len(case.matches) for case in cases):
+            results[name] = _average_precision(cases)
     return results

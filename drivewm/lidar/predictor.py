@@ -1,7 +1,7 @@
 """AD-L-JEPA's predictor: three blocks of 3x3 convolution, batch norm and ReLU.
 
-Most of its input is two tokens, repeated. The first block therefore has few distinct outputs, and neither it nor the
-second multiplies any vector twice. The results are those of the dense layers.
+Most of its input is two tokens, repeated. The first block therefore has few distinct outputs, and neither it nor
+the second multiplies any vector twice. The results are those of the dense layers.
 """
 
 import torch

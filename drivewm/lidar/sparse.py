@@ -39,13 +39,13 @@ def _convolve(features: Tensor, taps: Tensor, neighbours: Array, bias: Tensor | 
     if _has_kernels(features):
         vectors = as_vectors(output.numpy())
         blocks = taps.unflatten(2, (vectors.shape[1], -1)).transpose(1, 2).flatten(0, 1)
-        weights, floor = as_vectors(_array(blocks))[..., 0], -np.inf if bias is None else 0.0
+        weights, relu = as_vectors(_array(blocks))[..., 0], bias is not None
         cpu_kernels.convolve(
             _array(features),
             weights,
             neighbours,
             as_vectors(_array(start[None])),
-            floor,
+            relu,
             output.numpy(),
             vectors,
             _share_threads(),

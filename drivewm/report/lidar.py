@@ -87,7 +87,7 @@ def _panels(model: AdLJepa, log: Log, index: int) -> dict[str, Image.Image]:
 
 
 def write_lidar_report(
-    path: Path, run: Run, corpus: Corpus, figures: dict[str, float], detection: list[dict[str, Any]] | None = None
+    path: Path, run: Run, corpus: Corpus, figures: dict[str, float], detection: dict[str, Any] | None = None
 ) -> Path:
     model, spans = load_jepa(run), corpus.held_out or corpus.training
     places = dict.fromkeys(
@@ -101,6 +101,6 @@ def write_lidar_report(
         frames=frames,
         held_out=bool(corpus.held_out),
         figures=figures,
-        detection=detection or [],
+        detection=detection or {},
     )
     return path

@@ -16,7 +16,7 @@ from drivewm.data.clips import Clips
 from drivewm.lidar.centre_ap import centre_average_precisions
 from drivewm.lidar.centres import Targets, encode_boxes
 from drivewm.lidar.detector import Detector
-from drivewm.lidar.kitti_ap import kitti_average_precisions
+from drivewm.lidar.kitti_ap import iou_average_precisions, kitti_average_precisions
 from drivewm.lidar.loading import load_jepa
 from drivewm.lidar.scans import Scan, prepare_scan
 from drivewm.lidar.voxels import Voxels, batch_voxels
@@ -83,6 +83,7 @@ class DetectorRecipe(Recipe):
         elsewhere = [(labels, frames[number - len(frames) // 2][1]) for number, (labels, _) in enumerate(frames)]
         return {
             "map": float(np.mean(list(scores.values()) or 0)),
+            "map_3d": float(np.mean(list(iou_average_precisions(frames, classes).values()) or 0)),
             "map_of_another_frames_boxes": float(
                 np.mean(list(centre_average_precisions(elsewhere, classes).values()) or 0)
             ),

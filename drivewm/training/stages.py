@@ -13,7 +13,7 @@ from drivewm.core.files import differences, digest, exclusive
 from drivewm.core.progress import say
 from drivewm.data.clips import fingerprint
 from drivewm.data.readers import Corpus
-from drivewm.training.config import LIDAR_STAGES, TrainingConfig
+from drivewm.training.config import TrainingConfig
 from drivewm.training.loop import fit
 from drivewm.training.recipe import Job, Recipe
 
@@ -34,9 +34,6 @@ def train_stages(
     workers: int,
     restart: bool,
 ) -> dict[str, Header]:
-    for log in corpus.logs:
-        if not log.rig.lidar or (not log.rig.cameras and not set(stages) <= set(LIDAR_STAGES)):
-            raise InputError(f"{log.name}: has no {'camera' if log.rig.lidar else 'LiDAR'}, which training needs")
     data = digest(*(f"{fingerprint(span.log)} {span.start} {span.stop}" for span in corpus.training))
     headers = {}
     for stage in stages:

@@ -3,7 +3,7 @@ import pytest
 
 import drivewm
 from drivewm import InputError, open_data
-from drivewm.core.frame import points_in_boxes
+from drivewm.core.boxes import points_in_boxes
 from drivewm.core.geometry import transform_points
 from drivewm.data.clips import log_actions
 

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drivewm import Camera, InputError, Lidar, Rig, open_data
-from drivewm.core.frame import BOX, Frame
+from drivewm.core.boxes import make_boxes
+from drivewm.core.frame import Frame
 from drivewm.core.geometry import pose
 from drivewm.data.captions import manoeuvre
 from drivewm.data.clips import clip_indices, split
@@ -26,7 +27,7 @@ def frame(number):
         images={"front": rng.integers(256, size=(4, 6, 3), dtype="u1")},
         depths={"front": depth},
         semantics={"front": rng.integers(25, size=(4, 6), dtype="u1")},
-        boxes=np.array([((1, 2, 3), (4, 2, 1), 0.5, b"car", 7)] * number, BOX),
+        boxes=make_boxes([(1, 2, 3)] * number, size=(4, 2, 1), yaw=0.5, label="car", track=7),
     )
 
 

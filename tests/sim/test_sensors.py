@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drivewm import Camera, Control, Lidar, Mount, Rig, load_routes
-from drivewm.core.frame import points_in_boxes
+from drivewm.core.boxes import points_in_boxes
 from drivewm.core.geometry import pose, transform_points
 from drivewm.core.scenario import WeatherAt
 from drivewm.sim.sensors.camera import CameraSensor, View, camera_rays

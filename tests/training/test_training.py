@@ -4,9 +4,10 @@ import pytest
 import torch
 
 import drivewm
-from drivewm import InputError, open_data
+from drivewm import InputError
 from drivewm.api.config import load_config
 from drivewm.core.checkpoint import Run, read_tensors
+from drivewm.data.readers import open_corpus
 from drivewm.training import loop
 from drivewm.training.config import STAGES, Schedule
 from drivewm.training.metrics import auc
@@ -32,7 +33,7 @@ def train(copy, logs, offline):
 def test_every_trainable_tensor_moves(stage, train, copy, logs, offline):
     train(stage, f"train.{stage}.weight_decay=0", restart=True)  # decay would move even a tensor with no gradient
     torch.manual_seed(0)
-    job = Job(load_config("smoke", offline), open_data(logs).logs, copy, torch.device("cpu"))
+    job = Job(load_config("smoke", offline), open_corpus(logs), copy, 0, torch.device("cpu"))
     initial, trained = dict(recipe_for(stage)(job).model.named_parameters()), read_tensors(copy.path(stage))
     change = {name: (tensor - trained[name]).abs().max().item() for name, tensor in initial.items()}
     assert max(change.values()) < 0.03, "training did not start from these weights"

@@ -65,7 +65,7 @@ def _pose(record: Any) -> Array:
 
 class NuScenesLog(Log):
     def __init__(self, index: Index, number: int, split: str | None) -> None:
-        self.index, self.split = index, split
+        self.index, self._number, self.split = index, number, split
         self.name, self.description = (index.tables["scenes"][number][key] for key in ("name", "description"))
         scans, stamps, images = index.rows(number, 0), index.shots["time"], {}
         for channel, name in enumerate(index.tables["channels"][1:], 1):
@@ -138,6 +138,12 @@ class NuScenesLog(Log):
         """The sample token of each keyframe, by index."""
         shots = self.index.shots[self.rows]
         return {index: shots["sample"][index].decode() for index in np.flatnonzero(shots["key"]).tolist()}
+
+    def all_samples(self) -> list[str]:
+        """Also of the keyframes that are not on disk."""
+        return [
+            token.decode() for token in np.unique(self.index.shots["sample"][self.index.rows(self._number, 0)])
+        ]
 
     def labelled(self) -> Array:
         return np.flatnonzero(self.index.shots["key"][self.rows] & bool(len(self.index.labels)))

@@ -13,7 +13,6 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from drivewm.core.boxes import box_poses, points_in_boxes
-from drivewm.core.errors import InputError
 from drivewm.core.files import write_json
 from drivewm.core.geometry import Array, move_cloud, pose
 from drivewm.core.log import Log
@@ -132,7 +131,8 @@ class _Writer:
                 camera_intrinsic=lens,
                 **placement(ego_from_sensor),
             )
-            name = f"{'samples' if shot['is_key_frame'] else 'sweeps'}/{channel}/{scene}__{channel}__{shot['timestamp']}.{suffix}"
+            folder = "samples" if shot["is_key_frame"] else "sweeps"
+            name = f"{folder}/{channel}/{scene}__{channel}__{shot['timestamp']}.{suffix}"
             rows[channel] = {
                 "calibrated_sensor_token": fitted["token"],
                 "filename": name,
@@ -197,9 +197,6 @@ class _Writer:
 def write_nuscenes(root: Path, splits: dict[str, Sequence[Log]]) -> dict[str, int]:
     """Each split is named `drivewm_<name>` in splits.json. Returns the length of each table."""
     listed = [(split, log) for split, logs in splits.items() for log in logs]
-    for _, log in listed:
-        if not log.rig.lidar:
-            raise InputError(f"{log.name}: has no LiDAR, which nuScenes' format needs")
     writer, start_us = _Writer(root), EPOCH_US
     names: dict[str, list[str]] = defaultdict(list)
     for number, (split, log) in track(enumerate(listed), "exporting", len(listed)):

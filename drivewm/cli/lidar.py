@@ -1,0 +1,83 @@
+"""The `eval` and `export` commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+import drivewm
+from drivewm.cli import options as o
+from drivewm.cli.output import run
+from drivewm.core.errors import reading
+
+evaluate = Typer(help="Measure a model on held-out data, beside its baselines.", no_args_is_help=True)
+export = Typer(help="Write weights, data or detections for other tools.", no_args_is_help=True)
+
+
+@evaluate.command()
+def lidar(
+    data: o.Data,
+    overrides: o.Overrides = None,
+    model: o.Model = None,
+    out: o.Out = Path("out/eval-lidar"),
+    fractions: Annotated[str, Option(help="Shares of the labels, separated by commas.")] = "0.05",
+    seeds: Annotated[int, Option(help="How many seeds.")] = 3,
+    mode: Annotated[str, Option(help="tune, probe, both, or none for no detectors.")] = "both",
+    config: o.Config = "tiny",
+    steps: Annotated[int | None, Option(help="Steps for each detector.")] = None,
+    limit: o.Logs = None,
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    workers: Annotated[int, Option(help="Detectors to train at once.")] = 1,
+    json: o.Json = False,
+) -> None:
+    """Compare a pretrained encoder with training from scratch."""
+    with reading("--fractions"):
+        shares = [float(share) for share in fractions.split(",")]
+    run(
+        json,
+        drivewm.eval_lidar,
+        data=data,
+        model=model,
+        out=out,
+        fractions=shares,
+        seeds=seeds,
+        mode=mode,
+        config=config,
+        overrides=overrides or (),
+        steps=steps,
+        limit=limit,
+        seed=seed,
+        device=device,
+        workers=workers,
+    )
+
+
+@export.command()
+def openpcdet(
+    out: Annotated[Path, Option(help="A .pth file, or a folder. The settings go beside it.")],
+    model: o.Model = None,
+    stage: Annotated[str, Option(help="jepa or detector.")] = "jepa",
+    json: o.Json = False,
+) -> None:
+    """A backbone, with the OpenPCDet settings that match it."""
+    run(json, drivewm.export_openpcdet, out, model=model, stage=stage)
+
+
+@export.command()
+def nuscenes(data: o.Data, out: o.Out, limit: o.Logs = None, json: o.Json = False) -> None:
+    """Any logs, as a data set that the nuScenes devkit opens."""
+    run(json, drivewm.export_nuscenes, out, data=data, limit=limit)
+
+
+@export.command()
+def submission(
+    data: Annotated[Path, Option(help="A nuScenes data set.")],
+    out: Annotated[Path, Option(help="The JSON file to write.")],
+    model: o.Model = None,
+    split: Annotated[str | None, Option(help="train, val or test. Default: every scene.")] = None,
+    device: o.Device = "auto",
+    json: o.Json = False,
+) -> None:
+    """A detector's boxes, as a nuScenes submission."""
+    run(json, drivewm.export_submission, out, data=data, model=model, split=split, device=device)
