@@ -1,8 +1,9 @@
 # The tiny model, trained for a few minutes.
 extends: tiny
-collect: {episodes: 24}
+rig: {rate_hz: 2}  # the world model's own rate: more towns for the same number of frames
+collect: {episodes: 30}
 train:
-  jepa: {steps: 150, held_out: 32}
-  tokenizer: {steps: 500, held_out: 32}
+  jepa: {steps: 200, held_out: 32}
+  tokenizer: {steps: 900, held_out: 32}
   world: {steps: 450}
-  decoder: {steps: 200, held_out: 8}
+  decoder: {steps: 400, held_out: 8}

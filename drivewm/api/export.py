@@ -93,7 +93,8 @@ def export_submission(
 
     from drivewm.lidar.loading import load_detector
 
-    detector, results = load_detector(run).to(choose_device(device)), {}
+    detector = load_detector(run).to(choose_device(device))
+    results: dict[str, list[dict[str, Any]]] = {}
     for log in track(logs, "detecting", len(logs)):
         results |= {token: [] for token in log.all_samples()}  # the devkit wants a key even for a missing scan
         for index, token in log.samples().items():

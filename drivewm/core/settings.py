@@ -35,7 +35,8 @@ def _read_layers(source: str, folder: Path, seen: tuple[Path, ...]) -> dict[str,
     presets = {path.stem: path for path in sorted(PRESETS.glob("*.yaml"))}
     path = presets.get(source.lower(), folder / source)
     if not path.is_file():
-        raise InputError(f"{source}: neither a file nor a preset ({', '.join(presets)})")
+        extending = f"{seen[-1]}: extends " if seen else ""
+        raise InputError(f"{extending}{source}: neither a file nor a preset ({', '.join(presets)})")
     if path.resolve() in seen:
         raise InputError(f"{path}: `extends` leads back to this file")
     with reading(path, yaml.YAMLError):

@@ -12,7 +12,7 @@ from drivewm.core.errors import InputError, reading
 from drivewm.core.geometry import Array
 
 # The units that each column may name after its own name, and what turns them into SI.
-UNITS = {
+UNITS: dict[str, dict[str, float]] = {
     "time": {"": 1, "s": 1, "sec": 1, "seconds": 1, "ms": 1e-3},
     "speed": {"": 1, "ms": 1, "mps": 1, "kmh": 1 / 3.6, "kph": 1 / 3.6, "mph": 0.44704},
     "curvature": {"": 1, "1m": 1, "m": 1, "perm": 1, "radm": 1},
@@ -61,7 +61,7 @@ def read_telemetry(path: Path) -> Array:
             time, speed, curvature = (
                 _number(row[columns[name][0]]) * UNITS[name][columns[name][1]] for name in UNITS
             )
-            if not (math.isfinite(time) and abs(speed) <= MAX_SPEED and abs(curvature) <= MAX_CURVATURE):
+            if abs(speed) > MAX_SPEED or abs(curvature) > MAX_CURVATURE:
                 raise ValueError(
                     f"speed must be within {MAX_SPEED:g} m/s, and curvature within {MAX_CURVATURE:g} /m"
                 )
@@ -72,4 +72,7 @@ def read_telemetry(path: Path) -> Array:
 
 
 def _number(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    if not math.isfinite(value):
+        raise ValueError(f"{cell!r} is not a finite number")
+    return value

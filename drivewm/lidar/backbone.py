@@ -57,7 +57,7 @@ class ConvBlock(nn.ModuleList):
         super().__init__([SparseConv3d(inputs, outputs, window), _batch_norm(outputs)])
 
     def forward(self, x: Sparse) -> Sparse:
-        return _conv_norm_relu(x, *self)  # type: ignore[arg-type]
+        return _conv_norm_relu(x, *self)
 
 
 class ResidualBlock(nn.Module):

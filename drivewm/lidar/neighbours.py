@@ -61,7 +61,7 @@ class Sites:
     def _table(self, output: "Sites", window: Window) -> Table:
         neighbours = np.empty((math.prod(window.kernel), len(output.coordinates)), np.int32)
         # With spare cells round the volume, a step off its edge cannot land on another site.
-        padded = tuple(size + 2 * pad for size, pad in zip(self.shape, window.padding))
+        padded = Window((1, 1, 1), padding=window.padding).output_shape(self.shape)
         keys = _keys(self.coordinates, padded, (1, 1, 1), window.padding)
         _match(
             keys, _keys(output.coordinates, padded, window.stride, (0, 0, 0)), padded, window.kernel, neighbours
@@ -110,8 +110,8 @@ def _reached(coordinates: Array, shape: Triple, size: Triple, stride: Triple, pa
     for row in range(len(coordinates)):
         for axis in range(3):
             shifted, step = np.uint32(coordinates[row, axis + 1] + padding[axis]), np.uint32(stride[axis])
-            first[axis] = np.uint32(max(shifted - size[axis] + stride[axis], 0)) // step
-            last[axis] = min(np.int64(shifted // step), shape[axis] - 1)
+            first[axis] = np.uint32(max(int(shifted) - size[axis] + stride[axis], 0)) // step
+            last[axis] = min(int(shifted // step), shape[axis] - 1)
         for z in range(first[0], last[0] + 1):
             for y in range(first[1], last[1] + 1):
                 for x in range(first[2], last[2] + 1):

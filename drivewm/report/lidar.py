@@ -49,7 +49,7 @@ def _principal_colours(features: Array, occupied: Array) -> Array:
 
 
 @torch.no_grad()
-def _panels(model: AdLJepa, log: Log, index: int) -> dict[str, Image.Image]:
+def lidar_panels(model: AdLJepa, log: Log, index: int) -> dict[str, Image.Image]:
     config, rng = model.config.voxels, np.random.default_rng(index)
     fine = config.bev_grid(2 if max(config.shape) <= 2 * SIDE else 4)
 
@@ -94,7 +94,7 @@ def write_lidar_report(
         (spans[-number].log, (spans[-number].start + spans[-number].stop) // 2)
         for number in range(min(FRAMES, len(spans)))
     )
-    frames = {f"{log.name}, frame {index}": _panels(model, log, index) for log, index in places}
+    frames = {f"{log.name}, frame {index}": lidar_panels(model, log, index) for log, index in places}
     write_page(
         path,
         "lidar.html",

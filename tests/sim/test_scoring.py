@@ -189,7 +189,7 @@ def test_a_broken_route_gets_one_line(tmp_path, town, body, cause):
 
 def test_the_test_suite_is_frozen():
     scenarios = load_routes("test")
-    assert (len(scenarios), suite_hash(scenarios, None)) == (40, "HASH")
+    assert (len(scenarios), suite_hash(scenarios, None)) == (40, "763be0811a8752a4")
 
 
 @pytest.mark.parametrize("control", [Control(math.nan), None])

@@ -22,8 +22,8 @@ class _Residual(spconv.SparseModule):
         self.bn1, self.bn2 = _norm(width), _norm(width)
 
     def forward(self, x: Any) -> Any:
-        y = self.conv1(x)
-        y = self.conv2(y.replace_feature(self.bn1(y.features).relu()))
+        y = self.conv1.train()(x)  # in eval mode spconv fuses the bias, which its CPU build cannot do
+        y = self.conv2.train()(y.replace_feature(self.bn1(y.features).relu()))
         return y.replace_feature((self.bn2(y.features) + x.features).relu())
 
 

@@ -89,7 +89,7 @@ class _Writer:
             for index in keyframes
         ]
         scene.update(first_sample_token=samples[0]["token"], last_sample_token=samples[-1]["token"])
-        chains: dict[object, list[Row]] = defaultdict(list, samples=samples)
+        chains: dict[str, list[Row]] = defaultdict(list, samples=samples)
         for index in range(len(log)):
             sample = samples[min(int(np.searchsorted(keyframes, index)), len(samples) - 1)]
             shot = {
@@ -112,7 +112,7 @@ class _Writer:
                     chains[row["instance_token"]].append(row)
         for key, rows in chains.items():
             _chain(rows)
-            if instance := self.tables["instance"].get(str(key)):
+            if instance := self.tables["instance"].get(key):
                 instance.update(
                     nbr_annotations=len(rows),
                     first_annotation_token=rows[0]["token"],
@@ -145,7 +145,8 @@ class _Writer:
 
         rows: dict[str, Row] = {}
         assert log.rig.lidar
-        ego_from_lidar = pose(*log.rig.lidar.mount.ego_from_sensor[:3, 3], yaw=-math.pi / 2)  # x right, y forward
+        mount = log.rig.lidar.mount
+        ego_from_lidar = pose(mount.x, mount.y, mount.z, yaw=-math.pi / 2)  # x right, y forward
         points = move_cloud(np.linalg.inv(ego_from_lidar), log.points(index)) * np.array(
             [1, 1, 1, 255], np.float32
         )

@@ -1,0 +1,53 @@
+"""The pictures in the docs: python tools/figures.py [--lidar RUN DATA]"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from drivewm.core.checkpoint import Run
+from drivewm.core.rig import Camera, Rig
+from drivewm.core.weather import WEATHERS
+from drivewm.data.readers import open_corpus
+from drivewm.evaluation.suites import load_routes
+from drivewm.lidar.loading import load_jepa
+from drivewm.report.lidar import lidar_panels
+from drivewm.sim.expert import Expert
+from drivewm.sim.sensors.camera import CameraSensor
+from drivewm.sim.simulator import EmbeddedSimulator
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+# A route of `dev`, its weather here, and how long after the first hazard begins.
+SHOTS = ((5, "ClearNoon", 4.2), (3, "ClearSunset", 1.6), (0, "MidRainyNoon", 1.5), (2, "ClearNight", 2.0))
+
+
+def simulator_figure() -> None:
+    scenarios, camera, pictures = load_routes("dev"), CameraSensor(Camera(width=800, height=400)), []
+    for route, weather, delay in SHOTS:
+        simulator, expert = EmbeddedSimulator(), Expert()
+        tick = simulator.reset(scenarios[route], Rig(), privileged=True)
+        while (started := simulator.scripts[0].started) is None or simulator.world.time < started + delay:
+            tick = simulator.step(expert.act(tick.observation))
+        pictures.append(camera.colour(simulator.view(), WEATHERS[weather], np.random.default_rng(0)))
+    Image.fromarray(np.vstack([np.hstack(pictures[:2]), np.hstack(pictures[2:])])).save(
+        IMAGES / "simulator.jpg", quality=88
+    )
+
+
+def lidar_figure(run: Path, data: Path) -> None:
+    panels = list(lidar_panels(load_jepa(Run(run)), open_corpus(data).held_out[0].log, 10).values())
+    shown = [
+        np.pad(panel.resize((288, 384), Image.Resampling.NEAREST), ((0, 0), (2, 2), (0, 0)))
+        for panel in (panels[0], *panels[-3:])
+    ]
+    Image.fromarray(np.hstack(shown)).save(IMAGES / "lidar.png", optimize=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--lidar", nargs=2, type=Path, metavar=("RUN", "DATA"), help="a jepa run, and simulator logs"
+    )
+    arguments = parser.parse_args()
+    lidar_figure(*arguments.lidar) if arguments.lidar else simulator_figure()
