@@ -7,6 +7,7 @@ import argparse
 from importlib import import_module
 
 from drivewm.cli.output import show, stdout_reserved
+from drivewm.core.errors import InputError
 
 BENCHMARKS = ("sensors", "traffic", "realtime", "sparse", "jepa", "nuscenes_index")
 
@@ -17,11 +18,12 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     try:
-        benchmark = import_module(f"benchmarks.{arguments.name}")
+        with stdout_reserved():
+            result = import_module(f"benchmarks.{arguments.name}").run()
     except ModuleNotFoundError as error:
         parser.exit(2, f'{error.name} is not installed; run pip install -e ".[peers]"\n')
-    with stdout_reserved():
-        result = benchmark.run()
+    except InputError as error:
+        parser.exit(2, f"{error}\n")
     show(result, arguments.json)
 
 

@@ -11,6 +11,7 @@ from drivewm.api.config import load_config
 from drivewm.api.generate import generate
 from drivewm.api.train import train
 from drivewm.core.progress import say
+from drivewm.data.readers import open_corpus
 from drivewm.evaluation.suites import load_routes
 from drivewm.report.page import write_page
 from drivewm.report.replay import Replay
@@ -43,7 +44,7 @@ def demo(
 
     held_out: dict[str, Any] = {
         "data": logs,
-        "log": collected["logs"] - 1,
+        "log": _brightest_held_out(logs, collected["logs"]),
         "start": round(CONTEXT_S * settings.rig.rate_hz),
     }
     videos = {
@@ -82,3 +83,10 @@ def demo(
         "seconds": round(time.monotonic() - started),
         "report": str(report),
     }
+
+
+def _brightest_held_out(folder: Path, count: int) -> int:
+    """At this resolution, little shows in a night scene."""
+    corpus = open_corpus(folder, count)
+    logs = [span.log for span in corpus.held_out or corpus.training]
+    return corpus.logs.index(max(logs, key=lambda log: log.image(0, log.rig.cameras[0].name).mean()))
