@@ -38,7 +38,7 @@ def simulator_figure() -> None:
 def lidar_figure(run: Path, data: Path) -> None:
     panels = list(lidar_panels(load_jepa(Run(run)), open_corpus(data).held_out[0].log, 10).values())
     shown = [
-        np.pad(panel.resize((288, 384), Image.Resampling.NEAREST), ((0, 0), (2, 2), (0, 0)))
+        np.pad(np.array(panel.resize((288, 384), Image.Resampling.NEAREST)), ((0, 0), (2, 2), (0, 0)))
         for panel in (panels[0], *panels[-3:])
     ]
     Image.fromarray(np.hstack(shown)).save(IMAGES / "lidar.png", optimize=True)
