@@ -37,7 +37,7 @@ def train(
             check_bev_fits(settings.jepa, settings.tokenizer)
             check_decoder_fits(settings.tokenizer, settings.decoder)
     corpus, run = open_corpus(data, limit), Run(Path(out))
-    corpus.require(camera=stage not in LIDAR_STAGES)
+    corpus.require(camera=stage not in LIDAR_STAGES, poses=stage in ("world", "decoder", "all"))
     for parent in settings.parents(stages[0]):
         run.header(parent)
 

@@ -2,16 +2,34 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from drivewm.core.errors import InputError
 
 T = TypeVar("T")
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+@cache
+def _say_once(message: str) -> None:
+    say(message)
+
+
+@contextmanager
+def skipping_bad_input() -> Iterator[None]:
+    """For work on one sample of many: a bad file is named, and must not end days of training."""
+    try:
+        yield
+    except InputError as error:
+        _say_once(f"skipping {error}")
 
 
 def track(items: Iterable[T], label: str, total: int, done: int = 0, show: bool = True) -> Iterator[T]:

@@ -56,11 +56,16 @@ class Corpus:
     def logs(self) -> list[Log]:
         return list(dict.fromkeys(span.log for span in (*self.training, *self.held_out)))
 
-    def require(self, camera: bool) -> None:
-        """Every log needs a LiDAR, and perhaps a camera."""
+    def require(self, camera: bool = False, poses: bool = False) -> None:
+        """Every log needs a LiDAR, and perhaps more."""
         for log in self.logs:
-            if not log.rig.lidar or (camera and not log.rig.cameras):
-                raise InputError(f"{log.name}: has no {'camera' if log.rig.lidar else 'LiDAR'}, which this needs")
+            lacks = {
+                "LiDAR": not log.rig.lidar,
+                "camera": camera and not log.rig.cameras,
+                "poses": poses and not log.has_poses,
+            }
+            if lacking := [name for name, absent in lacks.items() if absent]:
+                raise InputError(f"{log.name}: has no {' and no '.join(lacking)}, which this needs")
 
 
 def open_corpus(paths: Paths, limit: int | None = None) -> Corpus:

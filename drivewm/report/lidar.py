@@ -11,6 +11,7 @@ from drivewm.core.checkpoint import Run
 from drivewm.core.forecast import BevGrid
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
+from drivewm.core.progress import skipping_bad_input
 from drivewm.data.readers import Corpus
 from drivewm.lidar.jepa import AdLJepa, draw_mask, occupied_cells
 from drivewm.lidar.loading import load_jepa
@@ -89,12 +90,11 @@ def lidar_panels(model: AdLJepa, log: Log, index: int) -> dict[str, Image.Image]
 def write_lidar_report(
     path: Path, run: Run, corpus: Corpus, figures: dict[str, float], detection: dict[str, Any] | None = None
 ) -> Path:
-    model, spans = load_jepa(run), corpus.held_out or corpus.training
-    places = dict.fromkeys(
-        (spans[-number].log, (spans[-number].start + spans[-number].stop) // 2)
-        for number in range(min(FRAMES, len(spans)))
-    )
-    frames = {f"{log.name}, frame {index}": lidar_panels(model, log, index) for log, index in places}
+    model, frames = load_jepa(run), {}
+    for span in (corpus.held_out or corpus.training)[-FRAMES:]:
+        index = (span.start + span.stop) // 2
+        with skipping_bad_input():
+            frames[f"{span.log.name}, frame {index}"] = lidar_panels(model, span.log, index)
     write_page(
         path,
         "lidar.html",

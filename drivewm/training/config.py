@@ -1,6 +1,6 @@
 """Settings of the training loop."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
@@ -48,6 +48,13 @@ class TrainingConfig(Settings):
     world: WorldConfig = WorldConfig()
     decoder: DecoderConfig = DecoderConfig()
     train: Schedules
+
+    def of_stage(self, stage: str) -> dict[str, Any]:
+        """All that this config says about a stage's weights."""
+        parts = {"model": getattr(self, stage), "train": getattr(self.train, stage)}
+        if stage == "detector" and not self.detector.pretrained:
+            parts["encoder"] = self.jepa
+        return {name: part.model_dump(mode="json") for name, part in parts.items()}
 
     def parents(self, stage: str) -> tuple[str, ...]:
         return () if stage == "detector" and not self.detector.pretrained else STAGES[stage]

@@ -12,6 +12,7 @@ from drivewm.core.boxes import points_in_boxes
 from drivewm.core.errors import InputError
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
+from drivewm.core.progress import skipping_bad_input
 from drivewm.data.clips import Clips
 from drivewm.lidar.centre_ap import centre_average_precisions
 from drivewm.lidar.centres import Targets, encode_boxes
@@ -73,10 +74,13 @@ class DetectorRecipe(Recipe):
         frames, kitti = [], []
         for number in self.held_out.spread(count):
             log, (index,) = self.held_out[number]
-            scan, found = prepare_scan(log, index, self.model.voxels), self.model.detect(log, index)
-            frames.append((self._visible(log, index, scan), scan.boxes(found)))
-            if (camera := log.label_camera(index)) and (labels := log.boxes(index)) is not None:
-                kitti.append((labels, found, camera))
+            with skipping_bad_input():
+                scan, found = prepare_scan(log, index, self.model.voxels), self.model.detect(log, index)
+                frames.append((self._visible(log, index, scan), scan.boxes(found)))
+                if (camera := log.label_camera(index)) and (labels := log.boxes(index)) is not None:
+                    kitti.append((labels, found, camera))
+        if not frames:
+            return {}
         classes = self.config.classes
         scores = centre_average_precisions(frames, classes)
         # The baseline finds the boxes of some other frame: it knows where things tend to be, and sees nothing.

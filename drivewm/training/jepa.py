@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from accelerate.utils import send_to_device
 from torch import Tensor
 from torch.nn import functional as F
 
 from drivewm.core.errors import InputError
 from drivewm.core.log import Log
+from drivewm.core.progress import skipping_bad_input
 from drivewm.data.clips import Clips
 from drivewm.lidar.jepa import AdLJepa, draw_mask, occupied_cells
 from drivewm.lidar.scans import prepare_scan
@@ -29,7 +31,7 @@ class JepaRecipe(Recipe):
         self.config = job.config.jepa
         self.model = AdLJepa(self.config)
         logs = [span.log for span in job.corpus.training[:8]]
-        if not any(len(prepare_scan(log, len(log) // 2, self.config.voxels).voxels.features) for log in logs):
+        if not any(len(prepare_scan(log, 0, self.config.voxels).voxels.features) for log in logs):
             raise InputError(
                 f"{logs[0].name}: no point lies between jepa.voxels.lower and upper; are the units metres?"
             )
@@ -53,24 +55,25 @@ class JepaRecipe(Recipe):
         return hidden_cell_aucs(self.model, self.held_out, count)
 
 
+def _hidden_cells(model: AdLJepa, voxels: Voxels, rng: np.random.Generator) -> list[Tensor]:
+    """For each hidden cell: whether it is occupied, the model's score, and neighbour counts in three windows."""
+    hidden, occupied = draw_mask(voxels, model.config, rng)[None], occupied_cells(voxels, model.config)
+    score = model.occupancy_scores(*send_to_device((voxels, hidden), model.empty_token.device)).cpu()
+    counts = (F.avg_pool2d((occupied & ~hidden).float(), size, stride=1, padding=size // 2) for size in (3, 5, 7))
+    return [values[hidden] for values in (occupied, score, *counts)]
+
+
 @torch.no_grad()
 def hidden_cell_aucs(model: AdLJepa, frames: Clips, count: int) -> dict[str, float]:
     """How well predictions tell which hidden cells hold points, beside counting the visible ones around them."""
-    rows, device = [], model.empty_token.device
+    rows = []
     for number in frames.spread(count):
         log, (index,) = frames[number]
-        voxels = prepare_scan(log, index, model.config.voxels).voxels
-        hidden, occupied = (
-            draw_mask(voxels, model.config, np.random.default_rng(number))[None],
-            occupied_cells(voxels, model.config),
-        )
-        score = model.occupancy_scores(
-            Voxels(voxels.features.to(device), voxels.coordinates.to(device), 1), hidden.to(device)
-        ).cpu()
-        counts = (
-            F.avg_pool2d((occupied & ~hidden).float(), size, stride=1, padding=size // 2) for size in (3, 5, 7)
-        )
-        rows.append([values[hidden] for values in (occupied, score, *counts)])
+        with skipping_bad_input():
+            voxels = prepare_scan(log, index, model.config.voxels).voxels
+            rows.append(_hidden_cells(model, voxels, np.random.default_rng(number)))
+    if not rows:
+        return {}
     occupied, score, *baselines = map(torch.cat, zip(*rows))
     return {
         "hidden_cell_auc": auc(score, occupied),

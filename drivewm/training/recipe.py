@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from torch.utils.data import default_collate
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError
 from drivewm.core.log import Log
-from drivewm.core.progress import say
+from drivewm.core.progress import skipping_bad_input
 from drivewm.data.clips import Clips
 from drivewm.data.readers import Corpus
 from drivewm.training.config import TrainingConfig
@@ -86,15 +85,9 @@ class Recipe(ABC):
             yield send_to_device(self.collate(samples), self.device)
 
     def draw(self, clips: Clips, number: int, rng: np.random.Generator) -> Any:
-        """One bad file must not end days of training, so the next sample that can be read stands in for it."""
+        """If the clip cannot be read, the next one that can stands in for it."""
         for attempt in range(ATTEMPTS):
             log, frames = clips[(number + attempt) % len(clips)]
-            try:
+            with skipping_bad_input():
                 return self.sample(log, frames.tolist(), rng)
-            except InputError as error:
-                if attempt == ATTEMPTS - 1:
-                    raise
-                _report_once(f"skipping {error}")
-
-
-_report_once = cache(say)
+        raise InputError(f"{log.name}: {ATTEMPTS} samples in a row cannot be read")

@@ -42,15 +42,7 @@ def train_stages(
         )
         provenance = Provenance(
             stage=stage,
-            config={
-                "model": getattr(config, stage).model_dump(mode="json"),
-                "train": getattr(config.train, stage).model_dump(mode="json"),
-                **(
-                    {"encoder": config.jepa.model_dump(mode="json")}
-                    if stage == "detector" and not config.parents(stage)
-                    else {}
-                ),
-            },
+            config=config.of_stage(stage),
             seed=seed,
             data=data,
             parents={parent: run.header(parent).identity for parent in config.parents(stage)},

@@ -151,9 +151,16 @@ def test_collapse_stops_training(logs, tmp_path, monkeypatch):
     assert not Run(tmp_path).path("jepa").exists()
 
 
-def test_a_truncated_scan_is_skipped_and_named(real_data, tmp_path, capsys):
+@pytest.mark.parametrize("name", ["1.bin", "5.bin"], ids=["training", "held out"])
+def test_a_truncated_scan_is_skipped_and_named(real_data, tmp_path, capsys, name):
     for number, source in enumerate(sorted(real_data.glob("kitti_object/training/velodyne/*"))):
         shutil.copyfile(source, tmp_path / f"{number}.bin")
-    (tmp_path / "1.bin").write_bytes(b"\0" * 30)
+    (tmp_path / name).write_bytes(b"\0" * 30)
     drivewm.train("jepa", data=tmp_path, out=tmp_path / ".run", config="smoke")
-    assert capsys.readouterr().err.count("1.bin: truncated scan") == 1
+    assert capsys.readouterr().err.count(f"{name}: truncated scan") == 1
+
+
+def test_missing_poses_are_refused_before_any_stage_trains(real_data, tmp_path):
+    with pytest.raises(InputError, match="has no poses"):
+        drivewm.train("all", data=real_data / "kitti_object", out=tmp_path, config="smoke")
+    assert not list(tmp_path.iterdir())
