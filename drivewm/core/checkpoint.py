@@ -40,12 +40,12 @@ class Header(Settings):
 def save_checkpoint(
     path: Path, tensors: dict[str, "Tensor"], provenance: Provenance, step: int, held_out: dict[str, float]
 ) -> Header:
-    from safetensors.torch import save, save_file
+    from safetensors.torch import save
 
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     header = Header(identity=digest(save(tensors)), provenance=provenance, step=step, held_out=held_out)
     with replacing(path) as scratch:
-        save_file(tensors, scratch, {"drivewm": header.model_dump_json()})
+        scratch.write_bytes(save(tensors, {"drivewm": header.model_dump_json()}))  # save_file ignores the umask
     return header
 
 
