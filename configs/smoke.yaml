@@ -8,10 +8,10 @@ jepa:
   channels: [4, 8, 8, 8, 16]
 detector: {width: 8}
 tokenizer:
-  image: {height: 32, width: 64, channels: [16, 16], levels: [4, 4, 4]}
+  image: {height: 32, width: 64, channels: [16, 16], levels: [4, 4, 4], teacher: null}
   bev: {channels: [16, 16], levels: [4, 4, 4]}
 world: {width: 32, layers: 2, heads: 2}
-decoder: {frames: 2, patch: 4, channels: [32, 32]}
+decoder: {patch: 4, channels: [32, 32]}
 sampling: {decoder_steps: 2}
 train:
   jepa: {steps: 6, batch: 2, held_out: 2}

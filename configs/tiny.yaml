@@ -5,6 +5,6 @@ rig:
 train:
   jepa: {steps: 300, batch: 2, learning_rate: 3.0e-3, warm_up: 0.4, clip: 10}
   detector: {steps: 2000, batch: 4, learning_rate: 3.0e-3, warm_up: 0.4, clip: 10, held_out: 1000}
-  tokenizer: {steps: 600, batch: 4, learning_rate: 3.0e-3}
-  world: {steps: 600, batch: 4, learning_rate: 3.0e-3}
-  decoder: {steps: 300, batch: 1, learning_rate: 2.0e-3, held_out: 16}
+  tokenizer: {steps: 600, batch: 4, learning_rate: 2.5e-3, optimiser: muon, clip: 10}
+  world: {steps: 600, batch: 4, learning_rate: 2.5e-3, optimiser: muon}
+  decoder: {steps: 300, batch: 2, learning_rate: 2.0e-3, optimiser: muon, held_out: 16}

@@ -8,9 +8,11 @@ if TYPE_CHECKING:
     from drivewm.api.demo import demo
     from drivewm.api.drive import drive
     from drivewm.api.eval_lidar import eval_lidar
+    from drivewm.api.eval_world import eval_world
     from drivewm.api.export import export_nuscenes, export_openpcdet, export_submission
     from drivewm.api.generate import generate
     from drivewm.api.inspect import inspect
+    from drivewm.api.load_model import load_model
     from drivewm.api.score import score
     from drivewm.api.train import train
     from drivewm.core.driving import Agent, Control, Observation
@@ -32,11 +34,13 @@ __all__ = [
     "demo",
     "drive",
     "eval_lidar",
+    "eval_world",
     "export_nuscenes",
     "export_openpcdet",
     "export_submission",
     "generate",
     "inspect",
+    "load_model",
     "load_routes",
     "open_data",
     "score",

@@ -12,6 +12,8 @@ from drivewm.sim.config import CollectConfig
 from drivewm.training.config import TrainingConfig
 from drivewm.world.config import SamplingConfig
 
+SHIPPED = Run(Path(__file__).parents[1] / "weights" / "tiny")
+
 
 class Config(TrainingConfig):
     rig: Rig
@@ -41,6 +43,7 @@ def choose_device(name: str) -> str:
 
 
 def find_run(model: str | Path | None) -> Run:
-    if model is None:
-        raise InputError("no weights ship yet; pass --model with a run from `drivewm train all` or `drivewm demo`")
+    """The shipped weights are the default, and go by their preset's name where no folder has it."""
+    if model is None or (str(model) == SHIPPED.folder.name and not Path(model).exists()):
+        return SHIPPED
     return Run(Path(model))

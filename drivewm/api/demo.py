@@ -1,63 +1,75 @@
 """`drivewm demo`."""
 
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from drivewm.api.agents import choose_agent
-from drivewm.api.collect import collect
-from drivewm.api.config import load_config
+from drivewm.api.config import Config, find_run, load_config
 from drivewm.api.generate import generate
-from drivewm.api.train import train
 from drivewm.core.progress import say
-from drivewm.data.readers import open_corpus
+from drivewm.core.scenario import Scenario, WeatherAt
+from drivewm.core.weather import WEATHERS
+from drivewm.data.clips import log_actions
+from drivewm.data.recording import Recording
 from drivewm.evaluation.suites import load_routes
 from drivewm.report.page import write_page
 from drivewm.report.replay import Replay
 from drivewm.report.video import write_video
+from drivewm.sim.collection import Take, record
+from drivewm.sim.config import CollectConfig
 from drivewm.sim.episode import run_episode
 from drivewm.sim.maps.town import load_town
 from drivewm.sim.scoring.rules import RULES
 from drivewm.sim.simulator import EmbeddedSimulator
 
+ROUTE = 0  # of `dev`
 ACTIONS = ("straight", "left", "brake")
-CONTEXT_S = 3.0  # into the held-out log, by when the ego is moving
+PROMPTS = ("rain at night", "fog by day", "clear sky at sunset")  # their embeddings ship with the weights
+FRAMES = 6
+TURNING = 0.04  # curvature
+LEAD_S = 1.0  # from the start of the context to the recorded turn
 
 
 def demo(
     out: str | Path = "out/demo",
     *,
-    config: str | Path = "demo",
+    model: str | Path | None = None,
+    config: str | Path = "tiny",
     overrides: Sequence[str] = (),
     seed: int = 0,
     device: str = "auto",
-    workers: int = 1,
 ) -> dict[str, Any]:
-    """Collect, train briefly, imagine futures, drive a route, and write a report. A rerun reuses the training."""
-    started, out, settings = time.monotonic(), Path(out), load_config(config, overrides)
-    shared: dict[str, Any] = {"config": config, "overrides": overrides, "seed": seed}
-    logs, run = out / "logs", out / "run"
-    say("No weights ship yet, so the demo collects data and trains a small model first.")
-    collected = collect(logs, workers=workers, **shared)
-    stages = train("all", data=logs, out=run, limit=collected["logs"], device=device, **shared)["stages"]
+    """Imagine one scene under three actions and three weathers, drive a route, and write a report."""
+    started, out, settings, run = time.monotonic(), Path(out), load_config(config, overrides), find_run(model)
+    run.header("world")
+    scenario = load_routes("dev")[ROUTE].model_copy(
+        update={"weathers": (WeatherAt(weather=WEATHERS["ClearNoon"]),)}
+    )
+    say("recording a scene; the first run also compiles the simulator")
+    with tempfile.TemporaryDirectory() as folder:
+        scene = Path(folder) / "scene"
+        shared: dict[str, Any] = {
+            "model": model,
+            "config": config,
+            "overrides": overrides,
+            "seed": seed,
+            "device": device,
+        }
+        shared |= {"data": scene, "start": _record_junction(scene, scenario, settings), "frames": FRAMES}
+        actions = {name: generate(out / name, action=name, **shared)["videos"][0] for name in ACTIONS}
+        weathers = {
+            text: generate(out / text.replace(" ", "-"), text=text, **shared)["videos"][0] for text in PROMPTS
+        }
 
-    held_out: dict[str, Any] = {
-        "data": logs,
-        "log": _brightest_held_out(logs, collected["logs"]),
-        "start": round(CONTEXT_S * settings.rig.rate_hz),
-    }
-    videos = {
-        action: generate(out / action, model=run, action=action, frames=6, device=device, **held_out, **shared)[
-            "videos"
-        ][0]
-        for action in ACTIONS
-    }
-
-    (scenario,), replay, records = load_routes("dev", limit=1), Replay(), {}
+    replay, records = Replay(), {}
     for name in ("planner", "blind", "expert"):
         say(f"driving: {name}")
-        agent = choose_agent(name, run, settings.planner, device).make
+        agent = choose_agent(name, run.folder, settings.planner, device).make
         episode = run_episode(
             EmbeddedSimulator(), agent, scenario, load_town(scenario.town), RULES["bench2drive"], replay
         )
@@ -66,18 +78,10 @@ def demo(
         records[name] = episode.record
     write_video(out / "drive.mp4", replay.frames, 1 / settings.world.step_s)
 
-    notice = (
-        f"No weights ship yet. This model was trained here, briefly, on {collected['frames']} simulated frames. "
-        "It shows that the chain runs, not what a trained model can do."
-    )
     report = out / "report.html"
-    write_page(
-        report, "demo.html", notice=notice, videos=videos, replay=out / "drive.mp4", records=records, stages=stages
-    )
+    write_page(report, "demo.html", actions=actions, weathers=weathers, replay=out / "drive.mp4", records=records)
     return {
-        "notice": notice,
-        "model": str(run),
-        "videos": [*videos.values(), str(out / "drive.mp4")],
+        "videos": [*actions.values(), *weathers.values(), str(out / "drive.mp4")],
         "simulator": EmbeddedSimulator.name,
         "driving_scores": {name: record.scores.score_composed for name, record in records.items()},
         "seconds": round(time.monotonic() - started),
@@ -85,8 +89,8 @@ def demo(
     }
 
 
-def _brightest_held_out(folder: Path, count: int) -> int:
-    """At this resolution, little shows in a night scene."""
-    corpus = open_corpus(folder, count)
-    logs = [span.log for span in corpus.held_out or corpus.training]
-    return corpus.logs.index(max(logs, key=lambda log: log.image(0, log.rig.cameras[0].name).mean()))
+def _record_junction(folder: Path, scenario: Scenario, settings: Config) -> int:
+    """Record the expert, and return a frame just before its first turn, where there is a choice of ways."""
+    record(Take(folder, 0, 0, settings.rig, CollectConfig(mistake_share=0), scenario))
+    turn = np.argmax(abs(log_actions(Recording(folder))[:, 1]) > TURNING)
+    return max(int(turn - LEAD_S * settings.rig.rate_hz), 0)

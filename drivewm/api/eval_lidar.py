@@ -41,7 +41,7 @@ def eval_lidar(
     settings = load_config(config, [*overrides, *([f"train.detector.steps={steps}"] if steps else [])])
     run, corpus, out = find_run(model), open_corpus(data, limit), Path(out)
     run.header("jepa")
-    corpus.require()
+    corpus.require(lidar=True)
     if not corpus.held_out:
         raise InputError(f"{corpus.logs[0].name}: too short to hold any frame out")
 

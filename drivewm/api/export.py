@@ -62,7 +62,7 @@ def export_nuscenes(out: str | Path, *, data: Paths, limit: int | None = None) -
     """Write logs as a nuScenes data set. Held-out logs become the split `drivewm_val`."""
     check_at_least(1, limit=limit)
     corpus, out = open_corpus(data, limit), _new(Path(out))
-    corpus.require()
+    corpus.require(lidar=True)
     training = [span.log for span in corpus.training]
     held_out = [span.log for span in corpus.held_out if span.log not in training]
     with replacing(out.resolve()) as scratch:

@@ -11,14 +11,16 @@ from drivewm.core.errors import InputError
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
 from drivewm.core.progress import track
+from drivewm.core.rig import Rig
 from drivewm.data.clips import Span
 from drivewm.data.readers import open_data
+from drivewm.data.resampling import resampled_frame
 from drivewm.report.pictures import panel, top_down
 from drivewm.report.video import write_video
-from drivewm.world.commands import CRUISING_SPEED, actions_for
+from drivewm.world.commands import CRUISING_SPEED, MAX_STEPS, UNTOLD, actions_for
 from drivewm.world.config import WorldConfig
 
-MAX_FRAMES, MAX_FUTURES = 2000, 64
+MAX_FUTURES = 64
 
 
 def generate(
@@ -28,9 +30,10 @@ def generate(
     data: str | Path | None = None,
     log: int = 0,
     start: int = 0,
-    action: str = "straight",
+    action: str | Path = "straight",
     text: str = "",
-    frames: int = 8,
+    negative: str = "",
+    frames: int | None = None,
     futures: int = 1,
     config: str | Path = "tiny",
     overrides: Sequence[str] = (),
@@ -40,53 +43,52 @@ def generate(
     """Imagine futures as MP4 files, from frame `start` on of a data set's log number `log`, or from nothing."""
     check_at_least(1, frames=frames, futures=futures)
     check_at_least(0, seed=seed, log=log, start=start)
-    if frames > MAX_FRAMES or futures > MAX_FUTURES:
-        raise InputError(f"--frames {frames} --futures {futures}: the limits are {MAX_FRAMES} and {MAX_FUTURES}")
-    sampling, run = load_config(config, overrides).sampling, find_run(model)
-    shape = WorldConfig.model_validate(run.config("world")["model"])
-    run.header("decoder")
-    context = _context(data, log, start, shape) if data else []
+    if (frames or 0) > MAX_STEPS or futures > MAX_FUTURES:
+        raise InputError(f"--frames {frames} --futures {futures}: the limits are {MAX_STEPS} and {MAX_FUTURES}")
+    sampling, run, action = load_config(config, overrides).sampling, find_run(model), str(action)
+    shape, rig = (
+        WorldConfig.model_validate(run.config("world")["model"]),
+        Rig.model_validate(run.config("tokenizer")["rig"]),
+    )
+    decodes = bool(rig.cameras and sampling.decoder_steps)
+    if decodes:
+        run.header("decoder")
+    elif sampling.upsample > 1:
+        raise InputError("sampling.upsample needs a model with a camera, and sampling.decoder_steps above 0")
+    context = _context(data, log, start, shape, rig) if data else []
     actions = actions_for(action, _last_speed(context), frames, shape.step_s)
 
-    from drivewm.world.loading import load_decoder, load_world_model  # after the checks, which need no torch
-    from drivewm.world.tokenizers import to_pixels
+    from drivewm.world.film import Film, stack_tokens  # after the checks, which need no torch
+    from drivewm.world.loading import load_decoder, load_world_model
 
     device = choose_device(device)
-    world, decoder = load_world_model(run, device), load_decoder(run, device)
-    state = world.empty_state()
-    for frame in context:
-        state = world.observe(frame, state)
-    imagined = world.sample(state, np.tile(actions, (futures, 1, 1)), text, sampling, seed)
-    seen = world.perception.read(context) if context else None
+    world = load_world_model(run, device)
+    prompt, steered = world.prompt([text] * futures, negative), action.strip().lower() != UNTOLD
+    imagined = world.sample(
+        world.observe_all(context), np.tile(actions, (futures, 1, 1)), sampling, seed, prompt, steered
+    )
+    tokens = stack_tokens(track(imagined, "imagining", len(actions)))
+    film = Film(world, load_decoder(run, device) if decodes else None, sampling, context)
+    told = " | ".join(filter(None, [Path(action).name, " ".join(text.split())]))
 
     def pictures(future: int) -> Iterator[Array]:
-        grid = world.dynamics.grid
-        for image, occupancy in zip(to_pixels(seen.images), seen.occupancy) if seen else ():
-            yield panel(image.numpy(), top_down(occupancy.numpy(), grid), "observed")
-        video = to_pixels(
-            decoder.decode(world.preview(imagined.tokens[future]), sampling.decoder_steps, seed + future)
-        )
-        for step, (image, occupancy) in enumerate(
-            zip(video.cpu().numpy(), imagined.occupancy[future].cpu().numpy()), 1
-        ):
-            caption = " | ".join(
-                filter(None, [f"imagined +{step * shape.step_s:.1f} s", action, " ".join(text.split())])
-            )
-            yield panel(image, top_down(occupancy, grid), caption)
+        for time, cameras, maps in film.stills(tokens[future], actions, seed + future):
+            caption = f"imagined +{time:.1f} s | {told}" if time > 0 else "observed"
+            yield panel(cameras, top_down(maps, world.perception.grid) if rig.lidar else None, caption)
 
     videos = [Path(out) / f"future-{future}.mp4" for future in range(futures)]
     for future in track(range(futures), "decoding", futures):
-        write_video(videos[future], pictures(future), 1 / shape.step_s)
+        write_video(videos[future], pictures(future), film.upsample / shape.step_s)
     return {
         "videos": list(map(str, videos)),
         "context_frames": len(context),
-        "frames": frames,
+        "frames": len(actions),
         "step_s": shape.step_s,
         "seed": seed,
     }
 
 
-def _context(data: str | Path, number: int, start: int, shape: WorldConfig) -> list[Frame]:
+def _context(data: str | Path, number: int, start: int, shape: WorldConfig, rig: Rig) -> list[Frame]:
     logs = open_data(data).logs
     if number >= len(logs):
         raise InputError(f"{data}: has {len(logs)} logs, so --log {number} is past the last")
@@ -96,7 +98,7 @@ def _context(data: str | Path, number: int, start: int, shape: WorldConfig) -> l
         raise InputError(
             f"{data}: {log.name} has no {length} frames {shape.step_s:g} s apart from frame {start} on"
         )
-    return [log[index] for index in clips[0].tolist()]
+    return [resampled_frame(log, index, rig) for index in clips[0].tolist()]
 
 
 def _last_speed(context: Sequence[Frame]) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from drivewm.api.config import load_config
 from drivewm.core.boxes import points_in_boxes
 from drivewm.core.checkpoint import Run, read_header
 from drivewm.core.errors import InputError
@@ -13,12 +14,15 @@ from drivewm.core.files import read_json
 from drivewm.core.geometry import arc_lengths
 from drivewm.core.settings import PRESETS
 from drivewm.data.readers import open_data
+from drivewm.training.config import STAGES
 
 
 def inspect(path: str | Path) -> dict[str, Any]:
-    """What a data set, log, run, checkpoint, OpenDRIVE map, route file, suite or results file holds."""
+    """What a data set, log, run, checkpoint, OpenDRIVE map, route file, suite, preset or results file holds."""
     path = Path(path)
     suite = PRESETS / "suites" / f"{path}.json"
+    if path.suffix.lower() in (".yaml", ".yml") or (not path.exists() and (PRESETS / f"{path}.yaml").is_file()):
+        return _config(path)
     if not path.exists() and not suite.is_file():
         raise InputError(f"{path}: no such file or folder")
     if path.is_dir():
@@ -55,11 +59,21 @@ def _checkpoint(path: Path) -> dict[str, Any]:
 
 
 def _run(run: Run) -> dict[str, Any]:
-    headers = {path.stem: run.header(path.stem) for path in sorted(run.folder.glob("[!.]*.safetensors"))}
+    headers = {stage: run.header(stage) for stage in STAGES if run.path(stage).exists()}
     stages = {
         stage: header.model_dump(include={"identity", "step", "held_out"}) for stage, header in headers.items()
     }
     return {"format": "run", "stages": stages}
+
+
+def _config(path: Path) -> dict[str, Any]:
+    config = load_config(path)
+
+    from drivewm.world.sizes import model_sizes  # torch, which nothing else here needs
+
+    return {"format": "config"} | model_sizes(
+        config.rig, config.jepa, config.tokenizer, config.world, config.decoder
+    )
 
 
 def _map(path: Path) -> dict[str, Any]:

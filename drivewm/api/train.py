@@ -1,14 +1,17 @@
 """`drivewm train`."""
 
+import json
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from drivewm.api.config import check_at_least, choose_device, load_config
+from drivewm.api.config import SHIPPED, Config, check_at_least, choose_device, find_run, load_config
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError, reading
-from drivewm.data.readers import Paths, open_corpus
-from drivewm.training.config import LIDAR_STAGES, STAGES, WORLD_MODEL_STAGES, check_bev_fits, check_decoder_fits
+from drivewm.core.files import replacing
+from drivewm.data.readers import Corpus, Paths, open_corpus
+from drivewm.training.config import LIDAR_STAGES, STAGES, check_bev_fits, check_decoder_fits
 
 
 def train(
@@ -16,6 +19,7 @@ def train(
     *,
     data: Paths,
     out: str | Path,
+    model: str | Path | None = None,
     config: str | Path = "tiny",
     overrides: Sequence[str] = (),
     steps: int | None = None,
@@ -25,27 +29,38 @@ def train(
     workers: int = 0,
     restart: bool = False,
 ) -> dict[str, Any]:
-    """Train one stage, or "all", on one or more data sets. A rerun resumes; `restart` trains afresh."""
+    """Train one stage, or "all", on one or more data sets. A rerun resumes; `restart` trains afresh.
+
+    With `model`, that run is fine-tuned: it gives the models' settings, and the weights to start from.
+    """
     if stage != "all" and stage not in STAGES:
         raise InputError(f"unknown stage {stage!r}; choose from {', '.join(STAGES)}, all")
     check_at_least(1, steps=steps, limit=limit)
     check_at_least(0, seed=seed, workers=workers)
-    stages = list(WORLD_MODEL_STAGES) if stage == "all" else [stage]
-    settings = load_config(config, [*overrides, *(f"train.{name}.steps={steps}" for name in stages if steps)])
+    load_config(config, overrides)
+    corpus, run, start = open_corpus(data, limit), Run(Path(out)), find_run(model) if model else None
+    if run.folder.resolve() in {other.folder.resolve() for other in (start, SHIPPED) if other}:
+        raise InputError(f"--out {out}: would overwrite the weights that it starts from; name another folder")
+    if stage in LIDAR_STAGES:
+        corpus.require(lidar=True)
+    implied = _settings_of(start) if start else _sensors_of(corpus)
+    lengths = (f"train.{name}.steps={steps}" for name in STAGES if steps)
+    settings = load_config(config, [*implied, *overrides, *lengths])
+    stages = settings.world_model_stages() if stage == "all" else [stage]
+    if "tokenizer" in stages:
+        corpus.require(lidar=settings.tokenizer.lidar, camera=settings.tokenizer.cameras > 0)
+    corpus.require(poses="world" in stages or "decoder" in stages)
     if stage == "all":  # a misfit would otherwise show only after the first stages have trained
         with reading(f"config {config}"):
             check_bev_fits(settings.jepa, settings.tokenizer)
             check_decoder_fits(settings.tokenizer, settings.decoder)
-    corpus, run = open_corpus(data, limit), Run(Path(out))
-    corpus.require(camera=stage not in LIDAR_STAGES, poses=stage in ("world", "decoder", "all"))
-    for parent in settings.parents(stages[0]):
-        run.header(parent)
+    _require_parents(stages[0], settings, run, start)
 
     from drivewm.training.stages import train_stages  # after the checks, which need not wait for torch
 
     device = choose_device(device)
     headers = train_stages(
-        stages, settings, corpus, run, seed=seed, device=device, workers=workers, restart=restart
+        stages, settings, corpus, run, start=start, seed=seed, device=device, workers=workers, restart=restart
     )
     summary = {
         name: header.model_dump(include={"identity", "step", "held_out"}) for name, header in headers.items()
@@ -56,3 +71,29 @@ def train(
 
         result["report"] = str(write_lidar_report(run.folder / "jepa.html", run, corpus, headers["jepa"].held_out))
     return result
+
+
+def _sensors_of(corpus: Corpus) -> list[str]:
+    """Overrides that leave out a sensor which no log has."""
+    rigs = [log.rig for log in corpus.logs]
+    if not any(rig.lidar for rig in rigs):
+        return ["tokenizer.lidar=false"]
+    return [] if any(rig.cameras for rig in rigs) else ["tokenizer.cameras=0"]
+
+
+def _settings_of(run: Run) -> list[str]:
+    trained = [stage for stage in STAGES if run.path(stage).is_file()]
+    if not trained:
+        raise InputError(f"--model {run.folder}: holds no trained stage")
+    return [f"{stage}={json.dumps(run.config(stage)['model'])}" for stage in trained]
+
+
+def _require_parents(stage: str, settings: Config, run: Run, start: Run | None) -> None:
+    """The stages that this one builds on come along unchanged from the run that is fine-tuned."""
+    for parent in settings.parents(stage):
+        if start and not run.path(parent).exists():
+            start.header(parent)
+            _require_parents(parent, settings, run, start)
+            with replacing(run.path(parent)) as scratch:
+                shutil.copyfile(start.path(parent), scratch)
+        run.header(parent)

@@ -1,6 +1,5 @@
 """The `drivewm` command."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +9,7 @@ from typer import Argument, Option
 
 import drivewm
 from drivewm.cli import options as o
-from drivewm.cli.lidar import evaluate, export
+from drivewm.cli.groups import evaluate, export
 from drivewm.cli.output import run
 from drivewm.core.errors import InputError
 
@@ -31,42 +30,23 @@ def _require(result: dict[str, Any], lowest: float | None) -> None:
         raise typer.Exit(1)
 
 
-def _cores(workers: int | None) -> int:
-    if workers is not None:
-        return workers
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()
-
-
 @app.command()
 def demo(
     overrides: o.Overrides = None,
     out: o.Out = Path("out/demo"),
-    config: o.Config = "demo",
+    model: o.Model = None,
+    config: o.Config = "tiny",
     seed: o.Seed = 0,
     device: o.Device = "auto",
-    workers: o.Workers = None,
     json: o.Json = False,
 ) -> None:
-    """Collect, train briefly, imagine, drive, and write a report."""
-    run(
-        json,
-        drivewm.demo,
-        out,
-        config=config,
-        overrides=overrides or (),
-        seed=seed,
-        device=device,
-        workers=_cores(workers),
-    )
+    """Imagine a scene under several actions and weathers, drive a route, and write a report."""
+    run(json, drivewm.demo, out, model=model, config=config, overrides=overrides or (), seed=seed, device=device)
 
 
 @app.command()
 def inspect(path: Path, json: o.Json = False) -> None:
-    """Tell what a data set, run, map, route file or suite holds."""
+    """Tell what a data set, run, map, route file, suite or preset holds."""
     run(json, drivewm.inspect, path)
 
 
@@ -91,11 +71,11 @@ def collect(
         limit=limit,
         routes=routes,
         maps=maps,
-        towns=_names(towns),
+        towns=o.names(towns),
         config=config,
         overrides=overrides or (),
         seed=seed,
-        workers=_cores(workers),
+        workers=o.cores(workers),
     )
 
 
@@ -105,6 +85,7 @@ def train(
     data: o.Data,
     out: o.Out,
     overrides: o.Overrides = None,
+    model: Annotated[Path | None, Option(help="A run to fine-tune, or tiny for the shipped weights.")] = None,
     config: o.Config = "tiny",
     steps: Annotated[int | None, Option(help="Steps for each stage.")] = None,
     limit: o.Logs = None,
@@ -121,6 +102,7 @@ def train(
         stage,
         data=data,
         out=out,
+        model=model,
         config=config,
         overrides=overrides or (),
         steps=steps,
@@ -140,10 +122,13 @@ def generate(
     log: Annotated[int, Option(help="Which log of the data, from 0.")] = 0,
     start: Annotated[int, Option(help="The context's first frame.")] = 0,
     action: Annotated[
-        str, Option(help="straight, left, right, brake, accelerate, or SPEED,CURVATURE.")
+        str, Option(help="straight, left, right, brake, accelerate, none, SPEED,CURVATURE, or a CSV file.")
     ] = "straight",
     text: Annotated[str, Option(help="A caption for the future.")] = "",
-    frames: Annotated[int, Option(help="Frames to imagine.")] = 8,
+    negative: Annotated[str, Option(help="A caption of what it should not show.")] = "",
+    frames: Annotated[
+        int | None, Option(help="Frames to imagine. Default: 8, or as many as a CSV covers.")
+    ] = None,
     futures: Annotated[int, Option(help="Videos to make.")] = 1,
     out: o.Out = Path("out/generate"),
     config: o.Config = "tiny",
@@ -162,6 +147,7 @@ def generate(
         start=start,
         action=action,
         text=text,
+        negative=negative,
         frames=frames,
         futures=futures,
         config=config,
@@ -205,7 +191,7 @@ def drive(
         model=model,
         sim=sim,
         maps=maps,
-        towns=_names(towns),
+        towns=o.names(towns),
         hazard_every=hazard_every,
         rules=rules,
         limit=limit,

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +12,7 @@ Config = Annotated[str, Option(help="A preset's name, or a YAML file.")]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
-Model = Annotated[Path | None, Option(help="A run folder from `drivewm train`.")]
+Model = Annotated[Path | None, Option(help="A run folder from `drivewm train`. Default: the shipped weights.")]
 Out = Annotated[Path, Option(help="The folder to write to.")]
 Data = Annotated[list[Path], Option(help="A data set, or a folder of logs. Repeat it to mix several.")]
 Logs = Annotated[int | None, Option(help="Use only the first logs of each data set.")]
@@ -19,3 +21,13 @@ Towns = Annotated[str, Option(help="Only the routes in these towns, separated by
 Workers = Annotated[int | None, Option(help="Processes to run in. Default: one for each core.")]
 FailUnder = Annotated[float | None, Option(help="Exit with 1 if the driving score is lower.")]
 RULES_HELP = "lb1, lb2, lb2.1 or bench2drive."
+
+
+def cores(workers: int | None) -> int:
+    if workers is not None:
+        return workers
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def names(text: str) -> list[str]:
+    return text.replace(",", " ").split()

@@ -86,8 +86,12 @@ class Run:
     def config(self, stage: str) -> dict[str, Any]:
         return self.header(stage).provenance.config
 
-    def load(self, stage: str, model: "nn.Module") -> None:
-        """Fill every tensor of `model`, and freeze it."""
+    def fill(self, stage: str, model: "nn.Module") -> None:
+        """Set every tensor of `model`."""
         with reading(self.path(stage), RuntimeError):
             model.load_state_dict(read_tensors(self.path(stage)))
+
+    def load(self, stage: str, model: "nn.Module") -> None:
+        """Fill `model`, and freeze it."""
+        self.fill(stage, model)
         model.eval().requires_grad_(False)

@@ -23,6 +23,11 @@ class BevGrid:
     rows: int
     columns: int
 
+    def cell_centres(self) -> tuple[Array, Array]:
+        """The x of each column, and the y of each row."""
+        xs = self.x_min + (np.arange(self.columns) + 0.5) * self.cell_x
+        return xs, self.y_min + (np.arange(self.rows) + 0.5) * self.cell_y
+
     def locate(self, points: Array) -> tuple[Array, Array, Array]:
         """Row and column of (..., 2+) points, clipped to the grid, and whether each is inside it."""
         row = np.floor((points[..., 1] - self.y_min) / self.cell_y).astype(np.int64)
@@ -38,6 +43,12 @@ class Forecast:
     grid: BevGrid
     occupancy: Array  # (B, T, rows, columns) probabilities
     now_from_ego: Array  # (B, T, 3, 3)
+    # From models that know them. All but the first are of the present.
+    objects: Array | None = None  # the part of `occupancy` that is road users and barriers
+    drivable: Array | None = None  # (rows, columns) probabilities
+    stop_lines: Array | None = None
+    signal: Array | None = None  # probability of each of `road.SIGNALS`
+    stop_line_m: float | None = None  # from the rear axle to that signal's line
 
     def occupancy_at(self, future: int, step: int, points: Array) -> Array:
         """Probabilities at (..., N, 2) points of the present ego frame; zero beyond the grid."""

@@ -14,4 +14,5 @@ class Frame:
     depths: dict[str, Array] = field(default_factory=dict)  # (H, W) float32 metres along the camera's axis
     semantics: dict[str, Array] = field(default_factory=dict)  # (H, W) uint8
     boxes: Array | None = None  # BOX records; None where there are no labels
+    road: Array | None = None  # ROAD records; likewise
     caption: str = ""

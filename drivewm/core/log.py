@@ -1,12 +1,24 @@
 """The protocol that every data set and recording is read through."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
 from drivewm.core.rig import Camera, Rig
+
+
+class Situation(NamedTuple):
+    """What a caption says, as fixed words. Each is empty where it is unknown."""
+
+    condition: str = ""
+    time_of_day: str = ""
+    event: str = ""
+
+    @property
+    def weather(self) -> tuple[str, str]:
+        return self.condition, self.time_of_day
 
 
 class Log(Protocol):
@@ -27,6 +39,13 @@ class Log(Protocol):
     def boxes(self, index: int) -> Array | None:
         """BOX records, or None where the frame has no labels."""
         return None
+
+    def road(self, index: int) -> Array | None:
+        """ROAD records, or None where the frame has no such labels."""
+        return None
+
+    def situation(self, index: int) -> Situation:
+        return Situation()
 
     def labelled(self) -> Array:
         """The indices of the frames that have labels."""
@@ -49,5 +68,6 @@ class Log(Protocol):
             points=self.points(index) if self.rig.lidar else None,
             images={camera.name: self.image(index, camera.name) for camera in self.rig.cameras},
             boxes=self.boxes(index),
+            road=self.road(index),
             caption=self.caption(index),
         )

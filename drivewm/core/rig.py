@@ -62,11 +62,21 @@ class Camera(Settings):
             centre=(intrinsics[0, 2] + 0.5, intrinsics[1, 2] + 0.5),
         )
 
-    def project(self, points: Array) -> tuple[Array, Array, Array]:
+    def project(self, points: Array, nearest: float = 1e-3) -> tuple[Array, Array, Array]:
         """Pixels across and down, and depth, of (N, 3+) points in the ego frame. Those behind land far off."""
         depth, left, up = move_cloud(np.linalg.inv(self.mount.ego_from_sensor), points[:, :3]).T
-        scale, (across, down) = self.focal_length / depth.clip(1e-3), self.principal_point
+        scale, (across, down) = self.focal_length / depth.clip(nearest), self.principal_point
         return across - left * scale, down - up * scale, depth
+
+    def rays(self) -> Array:
+        """(height, width, 3) directions through the pixels' middles, in the ego's axes, each of depth one."""
+        left, up = np.meshgrid(
+            *(
+                (centre - np.arange(size) - 0.5) / self.focal_length
+                for centre, size in zip(self.principal_point, (self.width, self.height))
+            )
+        )
+        return np.einsum("ij,jhw->hwi", self.mount.ego_from_sensor[:3, :3], [np.ones_like(left), left, up])
 
     def sees(self, points: Array) -> Array:
         across, down, depth = self.project(points)

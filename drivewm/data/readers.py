@@ -56,11 +56,10 @@ class Corpus:
     def logs(self) -> list[Log]:
         return list(dict.fromkeys(span.log for span in (*self.training, *self.held_out)))
 
-    def require(self, camera: bool = False, poses: bool = False) -> None:
-        """Every log needs a LiDAR, and perhaps more."""
+    def require(self, lidar: bool = False, camera: bool = False, poses: bool = False) -> None:
         for log in self.logs:
             lacks = {
-                "LiDAR": not log.rig.lidar,
+                "LiDAR": lidar and not log.rig.lidar,
                 "camera": camera and not log.rig.cameras,
                 "poses": poses and not log.has_poses,
             }

@@ -14,7 +14,7 @@ from drivewm.core.errors import InputError, reading
 from drivewm.core.files import check_version, read_json, write_json
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
-from drivewm.core.log import Log
+from drivewm.core.log import Log, Situation
 from drivewm.core.rig import Rig
 from drivewm.core.settings import Settings
 from drivewm.data.sensors import read_image
@@ -32,6 +32,7 @@ class Header(Settings):
     rig: Rig
     point_unit: float
     captions: tuple[str, ...]
+    situations: tuple[Situation, ...] = ()
     episode: dict[str, Any]  # how the simulator made it: scenario, events and so on
 
 
@@ -57,6 +58,8 @@ class Recorder:
         if frame.points is not None:
             points = np.rint(frame.points / _point_units(self._point_unit)).clip(-INT16_MAX, INT16_MAX)
             np.save(self._next_file("lidar", "npy"), points.astype("<i2"))
+        if frame.road is not None:
+            np.save(self._next_file("road", "npy"), frame.road)
         depths = {
             name: np.where(depth < 65535 * DEPTH_UNIT, np.rint(depth / DEPTH_UNIT), 0).astype(np.uint16)
             for name, depth in frame.depths.items()
@@ -73,11 +76,19 @@ class Recorder:
             (self._scratch / stream).mkdir(parents=True)
         return self._scratch / stream / f"{len(self._frames):06d}.{suffix}"
 
-    def finish(self, captions: list[str], controls: Array, episode: dict[str, Any]) -> None:
+    def finish(
+        self, captions: list[str], situations: list[Situation], controls: Array, episode: dict[str, Any]
+    ) -> None:
         np.save(self._scratch / "frames.npy", np.array(self._frames, dtype=FRAME))
         np.save(self._scratch / "boxes.npy", np.concatenate(self._boxes))
         np.save(self._scratch / "controls.npy", controls)
-        header = Header(rig=self._rig, point_unit=self._point_unit, captions=tuple(captions), episode=episode)
+        header = Header(
+            rig=self._rig,
+            point_unit=self._point_unit,
+            captions=tuple(captions),
+            situations=tuple(situations),
+            episode=episode,
+        )
         write_json(self._scratch / HEADER, header.model_dump(mode="json"))
         self._scratch.rename(self._folder)
 
@@ -132,6 +143,12 @@ class Recording(Log):
 
     def boxes(self, index: int) -> Array:
         return self._boxes[self._box_bounds[index] : self._box_bounds[index + 1]]
+
+    def road(self, index: int) -> Array | None:
+        return self._array(f"road/{index:06d}.npy") if (self.folder / "road").is_dir() else None
+
+    def situation(self, index: int) -> Situation:
+        return self.header.situations[index] if self.header.situations else Situation()
 
     def caption(self, index: int) -> str:
         return self.header.captions[index]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from drivewm.core.errors import InputError, reading
 from drivewm.core.geometry import Array, move_cloud
@@ -13,13 +13,6 @@ from drivewm.core.geometry import Array, move_cloud
 def read_image(path: Path) -> Array:
     with reading(path, Image.DecompressionBombError), Image.open(path) as image:
         return np.array(image.convert("RGB"))
-
-
-def fit_image(image: Array, height: int, width: int) -> Array:
-    """Crop the middle to the wanted shape, then scale it."""
-    if image.shape[:2] == (height, width):
-        return image
-    return np.array(ImageOps.fit(Image.fromarray(image), (width, height), Image.Resampling.LANCZOS))
 
 
 def read_floats(path: Path, columns: int) -> Array:

@@ -33,17 +33,21 @@ def _columns(header: list[str]) -> dict[str, tuple[int, str]]:
     }
 
 
-def read_telemetry(path: Path) -> Array:
-    """(N, 3) seconds, m/s and 1/m. Anything above the header row, and other columns, are ignored."""
+def read_telemetry(path: Path, untimed_step_s: float | None = None) -> Array:
+    """(N, 3) seconds, m/s and 1/m. Anything above the header row, and other columns, are ignored.
+
+    With `untimed_step_s` the time column may be missing, and rows are then that far apart.
+    """
+    needed = [name for name in UNITS if name != "time" or untimed_step_s is None]
     with reading(path, csv.Error):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         tables = (list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in ",;\t|")
         headed = (
-            (rows, at) for rows in tables for at, row in enumerate(rows[:50]) if len(_columns(row)) == len(UNITS)
+            (rows, at) for rows in tables for at, row in enumerate(rows[:50]) if _columns(row).keys() >= {*needed}
         )
         rows, start = next(headed, ([], 0))
     if not rows:
-        raise InputError(f"{path}: no header row names the columns {', '.join(UNITS)}")
+        raise InputError(f"{path}: no header row names the columns {', '.join(needed)}")
     columns = _columns(rows[start])
     for name, (place, unit) in columns.items():
         if unit not in UNITS[name]:
@@ -58,9 +62,9 @@ def read_telemetry(path: Path) -> Array:
         with reading(f"{path}, line {number}"):
             if len(row) <= max(place for place, _ in columns.values()) or "".join(row[len(rows[start]) :]).strip():
                 raise ValueError(f"{len(row)} cells under a header of {len(rows[start])}")
-            time, speed, curvature = (
-                _number(row[columns[name][0]]) * UNITS[name][columns[name][1]] for name in UNITS
-            )
+            values = {name: _number(row[place]) * UNITS[name][unit] for name, (place, unit) in columns.items()}
+            time = values.get("time", len(table) * (untimed_step_s or 0))
+            speed, curvature = values["speed"], values["curvature"]
             if abs(speed) > MAX_SPEED or abs(curvature) > MAX_CURVATURE:
                 raise ValueError(
                     f"speed must be within {MAX_SPEED:g} m/s, and curvature within {MAX_CURVATURE:g} /m"

@@ -26,17 +26,11 @@ class Targets(NamedTuple):
     weight: Tensor  # (rows, columns): where `values` count; each box's weights add up to one
 
 
-def _cell_centres(grid: BevGrid) -> tuple[Array, Array]:
-    return grid.x_min + (np.arange(grid.columns) + 0.5) * grid.cell_x, grid.y_min + (
-        np.arange(grid.rows) + 0.5
-    ) * grid.cell_y
-
-
 def encode_boxes(boxes: Array, classes: Sequence[str], grid: BevGrid) -> Targets:
     """Boxes are also learned from the cells round their peak, since a prediction may peak one cell off."""
     heat = np.zeros((len(classes), grid.rows, grid.columns), np.float32)
     values, weight = np.zeros((BOX_VALUES, *heat.shape[1:]), np.float32), np.zeros_like(heat[0])
-    (xs, ys), (rows, columns, inside) = _cell_centres(grid), grid.locate(boxes["centre"])
+    (xs, ys), (rows, columns, inside) = grid.cell_centres(), grid.locate(boxes["centre"])
     for box, row, column in zip(boxes[inside], rows[inside], columns[inside]):
         spread = max(0.8, 0.25 * np.sqrt(box["size"][:2].prod() / (grid.cell_x * grid.cell_y)))
         down, across = (
@@ -65,19 +59,21 @@ def centre_losses(logits: Tensor, values: Tensor, targets: Targets) -> dict[str,
     return {"loss": heat + 0.25 * box, "heat": heat, "box": box}
 
 
-def decode_boxes(heat: Tensor, values: Tensor, classes: Sequence[str], grid: BevGrid) -> Array:
+def decode_boxes(
+    heat: Tensor, values: Tensor, classes: Sequence[str], grid: BevGrid, lowest_score: float = LOWEST_SCORE
+) -> Array:
     """One sample's boxes, best first, from probabilities."""
     peaks = (heat * (heat == F.max_pool2d(heat, 3, stride=1, padding=1))).flatten()
     scores, places = (part.cpu().numpy() for part in peaks.topk(min(MAX_BOXES, len(peaks))))
-    kind, row, column = np.unravel_index(places[scores > LOWEST_SCORE], heat.shape)
+    kind, row, column = np.unravel_index(places[scores > lowest_score], heat.shape)
     dx, dy, z, *log_size, sin2, cos2, sin, cos = values.cpu().numpy()[:, row, column]
-    axis, (xs, ys) = np.arctan2(sin2, cos2) / 2, _cell_centres(grid)
+    axis, (xs, ys) = np.arctan2(sin2, cos2) / 2, grid.cell_centres()
     boxes = make_boxes(
         np.stack([xs[column] + dx * grid.cell_x, ys[row] + dy * grid.cell_y, z], axis=1),
         size=np.exp(np.stack(log_size, axis=1).clip(-3, 4)),
         yaw=wrap_angle(axis + np.pi * (np.sin(axis) * sin + np.cos(axis) * cos < 0)),
         label=np.array([name.encode() for name in classes])[kind],
-        score=scores[scores > LOWEST_SCORE],
+        score=scores[scores > lowest_score],
     )
     gaps = np.linalg.norm(boxes["centre"][:, None, :2] - boxes["centre"][:, :2], axis=2)
     repeats = (gaps < SAME_OBJECT * boxes["size"][:, 1]) & (kind[:, None] == kind)

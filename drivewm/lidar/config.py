@@ -20,9 +20,9 @@ class VoxelConfig(Settings):
     axes: Literal["ego", "lidar"] = "ego"
     full_intensity: PositiveFloat = 1.0
     label_view_only: bool = False  # keep what the labelled camera sees, where a data set has one
-    lower: tuple[float, float, float] = (-12.8, -19.2, -1.0)
-    upper: tuple[float, float, float] = (38.4, 19.2, 3.0)
-    size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.2, 0.2, 0.1)
+    lower: tuple[float, float, float] = (-12.0, -24.0, -1.0)
+    upper: tuple[float, float, float] = (52.0, 24.0, 3.0)
+    size: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.25, 0.25, 0.1)
     max_points: PositiveInt = 5
     max_voxels: PositiveInt = 16000
     max_voxels_in_use: PositiveInt | None = None  # outside training; default: the same

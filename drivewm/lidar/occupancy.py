@@ -1,4 +1,4 @@
-"""Top-down occupancy from one scan, with no labels."""
+"""Top-down occupancy and relief from one scan, with no labels."""
 
 import numpy as np
 from scipy.ndimage import minimum_filter
@@ -9,12 +9,16 @@ from drivewm.core.geometry import Array
 LOWEST, HIGHEST = 0.35, 2.5  # metres above the ground: over a kerb, under a branch
 GROUND_WINDOW = 4.0
 STEEPEST_GROUND = 0.06
+RELIEF_LAYERS = 3
 
 
-def occupancy(points: Array, grid: BevGrid) -> Array:
-    """(rows, columns) bool: cells with a return at a height that a car would hit."""
+def relief(points: Array, grid: BevGrid) -> Array:
+    """(RELIEF_LAYERS, rows, columns) in [0, 1], and zero where no beam landed.
+
+    Occupancy: whether a return is at a height that a car would hit. The highest return. The brightest.
+    """
     row, column, inside = grid.locate(points)
-    row, column, (x, y, z) = row[inside], column[inside], points[inside, :3].T
+    row, column, (x, y, z, intensity) = row[inside], column[inside], points[inside, :4].T
     cell = row * grid.columns + column
     lowest = np.full(grid.rows * grid.columns, np.inf, dtype=z.dtype)
     np.minimum.at(lowest, cell, z)
@@ -23,6 +27,14 @@ def occupancy(points: Array, grid: BevGrid) -> Array:
     # The lowest return nearby is the ground, unless no road could rise or fall that far.
     limit = STEEPEST_GROUND * np.hypot(x, y)
     height = z - ground.clip(-limit, limit)
-    occupied = np.zeros(grid.rows * grid.columns, dtype=bool)
-    occupied[cell[(height > LOWEST) & (height < HIGHEST)]] = True
-    return occupied.reshape(grid.rows, grid.columns)
+    layers = np.zeros((RELIEF_LAYERS, grid.rows * grid.columns), np.float32)
+    layers[0, cell[(height > LOWEST) & (height < HIGHEST)]] = 1
+    # The root spreads out the low heights, where the kerbs are.
+    np.maximum.at(layers[1], cell, np.sqrt((height.clip(0, 3.0) + 0.05) / 3.05).astype(np.float32))
+    np.maximum.at(layers[2], cell, intensity.astype(np.float32))
+    return layers.reshape(-1, grid.rows, grid.columns)
+
+
+def occupancy(points: Array, grid: BevGrid) -> Array:
+    """(rows, columns) bool."""
+    return relief(points, grid)[0] > 0

@@ -11,6 +11,8 @@ from drivewm.core.geometry import Array
 
 HEIGHT, CAPTION_HEIGHT = 320, 28
 BACKGROUND, OCCUPIED, EGO = np.array([18, 22, 30]), np.array([240, 236, 220]), (80, 170, 255)
+# Drivable area, stop lines, vehicles and people: the layers after the occupancy, which is drawn over the road.
+CLASS_COLOURS = np.array([(58, 66, 84), (235, 200, 70), (70, 210, 140), (255, 90, 120)])
 Line = tuple[Array, tuple[int, int, int]]  # (N, 2) points in the ego frame, and a colour
 
 
@@ -18,10 +20,12 @@ def _scaled(pixels: Array, aspect: float, resample: Image.Resampling) -> Image.I
     return Image.fromarray(pixels).resize((2 * round(HEIGHT * aspect / 2), HEIGHT), resample)
 
 
-def top_down(occupancy: Array, grid: BevGrid, lines: Sequence[Line] = ()) -> Image.Image:
-    """Forward is up."""
+def top_down(maps: Array, grid: BevGrid, lines: Sequence[Line] = ()) -> Image.Image:
+    """(layers, rows, columns): occupancy, and perhaps classes. Forward is up."""
     length, width = grid.columns * grid.cell_x, grid.rows * grid.cell_y
-    pixels = BACKGROUND + occupancy.T[::-1, ::-1, None] * (OCCUPIED - BACKGROUND)
+    classes, pixels = list(zip(maps[1:], CLASS_COLOURS)), BACKGROUND
+    for layer, colour in (*classes[:2], (maps[0], OCCUPIED), *classes[2:]):
+        pixels = pixels + layer.T[::-1, ::-1, None] * (colour - pixels)
     picture = _scaled(pixels.astype(np.uint8), width / length, Image.Resampling.NEAREST)
 
     def on_screen(points: Array) -> list[float]:
@@ -36,10 +40,9 @@ def top_down(occupancy: Array, grid: BevGrid, lines: Sequence[Line] = ()) -> Ima
     return picture
 
 
-def panel(camera: Array, from_above: Image.Image, caption: str) -> Array:
-    view = _scaled(camera, camera.shape[1] / camera.shape[0], Image.Resampling.BICUBIC)
-    canvas = Image.new("RGB", (view.width + from_above.width, HEIGHT + CAPTION_HEIGHT))
-    canvas.paste(view, (0, 0))
-    canvas.paste(from_above, (view.width, 0))
+def panel(cameras: Sequence[Array], from_above: Image.Image | None, caption: str) -> Array:
+    views = [_scaled(camera, camera.shape[1] / camera.shape[0], Image.Resampling.BICUBIC) for camera in cameras]
+    strip = np.hstack([np.array(view) for view in (*views, from_above) if view])
+    canvas = Image.fromarray(np.pad(strip, ((0, CAPTION_HEIGHT), (0, 0), (0, 0))))
     ImageDraw.Draw(canvas).text((8, HEIGHT + 5), caption, "white", ImageFont.load_default(15))
     return np.array(canvas)

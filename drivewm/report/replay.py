@@ -30,8 +30,8 @@ class Replay:
         caption = f"{seen.time:.1f} s, {seen.speed:.1f} m/s. Right: imagined {agent.model.step_s:g} s ahead"
         self.frames.append(
             panel(
-                next(iter(frame.images.values())),
-                top_down(forecast.occupancy[0, 0], forecast.grid, lines),
+                list(frame.images.values()),
+                top_down(forecast.occupancy[0, :1], forecast.grid, lines),
                 caption,
             )
         )

@@ -8,6 +8,7 @@ import numpy as np
 from drivewm.core.action import action_of
 from drivewm.core.driving import TICK, Agent, Control, Tick
 from drivewm.core.errors import InputError, reading
+from drivewm.core.log import Situation
 from drivewm.core.rig import Rig
 from drivewm.core.scenario import Scenario
 from drivewm.data.captions import manoeuvre
@@ -43,7 +44,7 @@ class Take:
 def record(take: Take) -> None:
     config, rng = take.config, np.random.default_rng([take.seed, take.number])
     scenario = take.scenario or training_scenario(
-        str(take.number), config.route_length, config.hazard_spacing, rng
+        str(take.number), config.route_length, config.hazard_spacing, rng, config.weather_changes
     )
     mistakes = draw_mistakes(config.longest_s, rng) if rng.random() < config.mistake_share else []
     simulator, recorder = EmbeddedSimulator(take.maps), Recorder(take.folder, take.rig)
@@ -52,7 +53,7 @@ def record(take: Take) -> None:
     def watch(agent: Agent, tick: Tick, control: Control) -> None:
         controls.append(control)
         if frame := tick.observation.frame:
-            recorder.add(replace(frame, boxes=simulator.labels()))
+            recorder.add(replace(frame, boxes=simulator.labels(), road=simulator.road_labels()))
             moments.append((frame.time, frame.world_from_ego, simulator.weather))
 
     rules = replace(RULES["bench2drive"], blocked_s=BLOCKED_S, longest_s=config.longest_s, speed_checkpoints=0)
@@ -74,10 +75,11 @@ def record(take: Take) -> None:
     times, poses, weathers = zip(*moments)
     clock, narrator = np.array(times), Narrator(rng)
     actions = action_of(motions(np.stack(poses)), np.diff(clock))
-    captions = []
+    captions, situations = [], []
     for index, (time, weather) in enumerate(zip(times, weathers)):
         event = next((kind for start, kind in reversed(told) if start <= time < start + EVENT_S), "")
         captions.append(narrator.caption(weather, manoeuvre(actions, clock, index), event))
+        situations.append(Situation(weather.condition, weather.time_of_day, event))
 
     events = [*onsets, *result.meta["timeline"], *((m.start, m.kind) for m in mistakes if m.start <= times[-1])]
     episode = {
@@ -87,13 +89,13 @@ def record(take: Take) -> None:
         "status": result.status,
         "events": [{"time": round(time, 2), "kind": kind} for time, kind in sorted(events)],
     }
-    recorder.finish(captions, np.array(controls), episode)
+    recorder.finish(captions, situations, np.array(controls), episode)
 
 
 def branch(
-    log: Recording, index: int, maps: Path | None = None, privileged: bool = False
+    log: Recording, index: int, maps: Path | None = None, privileged: bool = False, rig: Rig | None = None
 ) -> tuple[EmbeddedSimulator, Tick]:
-    """A simulator at frame `index` of a recording, ready for other controls."""
+    """A simulator at frame `index` of a recording, ready for other controls. By default it has the log's rig."""
     with reading(log.folder):
         scenario = Scenario.model_validate(log.header.episode.get("scenario"))
     simulator = EmbeddedSimulator(maps)
@@ -101,7 +103,7 @@ def branch(
     for control in log.controls[: round(log.times[index] / TICK)].tolist():
         simulator.step(Control(*control))
     snapshot = simulator.save()
-    simulator.reset(scenario, log.rig, privileged)
+    simulator.reset(scenario, rig or log.rig, privileged)
     tick = simulator.restore(snapshot)
     if not np.allclose(tick.observation.world_from_ego, log.world_from_ego[index], atol=1e-3):
         raise InputError(

@@ -11,3 +11,4 @@ class CollectConfig(Settings):
     longest_s: PositiveFloat = 45.0
     hazard_spacing: float = Field(110.0, ge=60)
     mistake_share: float = Field(0.4, ge=0, le=1)  # of the episodes
+    weather_changes: int = Field(0, ge=0, le=50)  # sudden ones, along each route

@@ -1,59 +1,49 @@
-"""Captions of simulated drives, made from templates. Each episode keeps one choice of words."""
+"""Captions of simulated drives, made from the templates in phrases.yaml."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import yaml
 
 from drivewm.core.weather import Weather
 
-PHRASES = {
-    "clear": ("clear sky", "fine weather", "a cloudless sky", "dry and clear"),
-    "cloudy": ("cloudy", "overcast", "a grey sky", "heavy cloud"),
-    "wet": ("wet roads", "puddles on the road", "a damp street", "just after a shower"),
-    "rain": ("rain", "it is raining", "rainy weather", "a downpour"),
-    "fog": ("fog", "foggy", "thick mist", "poor visibility in fog"),
-    "day": ("by day", "at noon", "in daylight", "in the daytime"),
-    "dusk": ("at dusk", "at sunset", "in the evening light", "as the sun goes down"),
-    "night": ("at night", "after dark", "in the dark", "late at night"),
-    "stopped": ("stopped", "standing still", "we are waiting"),
-    "driving straight": ("driving straight", "going ahead", "cruising along"),
-    "turning left": ("turning left", "bearing left", "we take a left"),
-    "turning right": ("turning right", "bearing right", "we take a right"),
-    "speeding up": ("speeding up", "accelerating", "picking up speed"),
-    "slowing down": ("slowing down", "braking", "losing speed"),
-    "lead_brake": ("the car ahead brakes hard", "the lead vehicle stops suddenly", "an emergency stop in front"),
-    "cut_in": ("a vehicle cuts in", "someone pulls into our lane", "a vehicle swerves in front of us"),
-    "hidden_pedestrian": (
-        "a pedestrian steps out",
-        "someone walks out from behind a parked truck",
-        "a person crosses",
-    ),
-    "crossing_cyclist": ("a cyclist crosses the road", "a bicycle rides across", "a cyclist cuts across our path"),
-    "obstacle": ("an obstacle blocks the lane", "something is in our way", "the lane is blocked"),
-    "red_light_runner": (
-        "a car runs the red light",
-        "cross traffic ignores the signal",
-        "someone jumps the lights",
-    ),
-    "unprotected_left": (
-        "oncoming cars at a left turn",
-        "a left turn across traffic",
-        "oncoming traffic does not yield",
-    ),
-    "merge": ("merging into traffic", "a stream of cars joins our lane", "traffic to merge with"),
-    "collision": ("a collision", "we crash", "we hit something"),
-}
+
+@cache
+def phrases() -> dict[str, Any]:
+    return yaml.safe_load(Path(__file__).with_name("phrases.yaml").read_bytes())
 
 
 class Narrator:
+    """Keeps one choice of words for as long as the weather lasts."""
+
     def __init__(self, rng: np.random.Generator) -> None:
-        self._words = {meaning: str(rng.choice(phrases)) for meaning, phrases in PHRASES.items()}
-        self._order = rng.permutation(3)
+        self._rng = rng
+        self._weather: tuple[str, str] | None = None
+
+    def _pick(self, choices: Sequence[str]) -> str:
+        return choices[self._rng.integers(len(choices))]
+
+    def _reword(self, condition: str, time_of_day: str) -> None:
+        pick, words = self._pick, phrases()
+        sky, time = words["conditions"][condition], words["times"][time_of_day]
+        forms = (
+            f"{pick(sky['phrases'])} {pick(time['phrases'])}",
+            f"{pick(sky['phrases'])}, {pick(time['phrases'])}",
+            f"{pick(time['phrases'])}, {pick(sky['phrases'])}",
+            f"{pick(['a', 'on a', ''])} {pick(sky['adjectives'])} {pick(time['nouns'])}",
+        )
+        self._setting = " ".join(f"{pick(words['openings'])} {pick(forms)}".split())
+        self._words = {meaning: pick(choices) for meaning, choices in words["happenings"].items()}
+        self._tells_manoeuvres = self._rng.random() < 0.3
+        self._order = self._rng.permutation(3)
 
     def caption(self, weather: Weather, manoeuvre: str, event: str) -> str:
-        """`manoeuvre` and `event` are keys of `PHRASES`, or empty."""
-        words = self._words
-        parts = (
-            f"{words[weather.condition]} {words[weather.time_of_day]}",
-            words.get(manoeuvre),
-            words.get(event),
-        )
+        """`manoeuvre` and `event` are among the happenings of phrases.yaml, or empty."""
+        if self._weather != (weather.condition, weather.time_of_day):
+            self._weather = weather.condition, weather.time_of_day
+            self._reword(*self._weather)
+        parts = (self._setting, self._tells_manoeuvres and self._words.get(manoeuvre), self._words.get(event))
         return ", ".join(filter(None, (parts[index] for index in self._order)))

@@ -19,6 +19,7 @@ from drivewm.sim.hazards.scripts import script_for
 from drivewm.sim.hazards.stage import Script
 from drivewm.sim.maps.routing import plan_route
 from drivewm.sim.maps.town import load_town
+from drivewm.sim.road_labels import road_labels
 from drivewm.sim.sensors.camera import CameraSensor, View
 from drivewm.sim.sensors.lidar import LidarSensor
 from drivewm.sim.sensors.scenery import scenery_of
@@ -153,6 +154,9 @@ class EmbeddedSimulator(Simulator):
                 frame.depths.update({camera.name: depth} if camera.depth else {})
                 frame.semantics.update({camera.name: semantics} if camera.semantics else {})
         return frame
+
+    def road_labels(self) -> Array:
+        return road_labels(self.world, self._scenery)
 
     def labels(self) -> Array:
         world = self.world

@@ -16,20 +16,21 @@ STAGES = {
     "world": ("tokenizer",),
     "decoder": ("tokenizer",),
 }
-WORLD_MODEL_STAGES = ("jepa", "tokenizer", "world", "decoder")  # what "all" trains; none needs labels
 LIDAR_STAGES = ("jepa", "detector")
 
 
 class Schedule(Settings):
-    """AdamW under a one-cycle schedule."""
+    """One cycle of the learning rate."""
 
     steps: PositiveInt
     batch: PositiveInt  # over all processes
     learning_rate: PositiveFloat
+    optimiser: Literal["adamw", "muon"] = "adamw"
     warm_up: float = Field(0.05, gt=0, lt=1)  # share of the steps
     weight_decay: float = Field(0.01, ge=0)
     clip: PositiveFloat = 1.0
     precision: Literal["fp32", "bf16"] = "fp32"
+    compile: bool = False  # torch.compile, which needs a C++ compiler on a CPU
     held_out: PositiveInt = 64  # samples to measure at the end
 
 
@@ -56,11 +57,18 @@ class TrainingConfig(Settings):
             parts["encoder"] = self.jepa
         return {name: part.model_dump(mode="json") for name, part in parts.items()}
 
+    def world_model_stages(self) -> list[str]:
+        """What "all" trains. None of them needs labels."""
+        return [*self.parents("tokenizer"), "tokenizer", "world", *(["decoder"] if self.tokenizer.cameras else [])]
+
     def parents(self, stage: str) -> tuple[str, ...]:
-        return () if stage == "detector" and not self.detector.pretrained else STAGES[stage]
+        without_encoder = {"detector": not self.detector.pretrained, "tokenizer": not self.tokenizer.lidar}
+        return () if without_encoder.get(stage) else STAGES[stage]
 
 
 def check_bev_fits(jepa: JepaConfig, tokenizer: TokenizerConfig) -> None:
+    if not tokenizer.lidar:
+        return
     if (jepa.voxels.axes, jepa.voxels.sweeps, jepa.voxels.full_intensity) != ("ego", 1, 1):
         raise ValueError("the world model needs jepa.voxels with axes=ego, sweeps=1 and full_intensity=1")
     cells, stride = jepa.voxels.bev_grid(), 1 << (len(tokenizer.bev.channels) - 1)

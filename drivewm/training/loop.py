@@ -14,6 +14,7 @@ from drivewm.core.errors import InputError
 from drivewm.core.progress import track
 from drivewm.training.batches import Batches
 from drivewm.training.config import Schedule
+from drivewm.training.muon import Muon, hidden_matrices
 from drivewm.training.recipe import Recipe
 from drivewm.training.resume import load_progress, save_progress
 
@@ -31,6 +32,17 @@ def one_cycle(step: int, schedule: Schedule) -> tuple[float, float]:
     return schedule.learning_rate * (floor + (1 - floor) * height), 0.95 - 0.1 * height
 
 
+def _optimiser(recipe: Recipe, schedule: Schedule) -> Muon:
+    matrices = hidden_matrices(recipe.model) if schedule.optimiser == "muon" else set()
+    groups = [
+        {"params": weights, "share": share, "orthogonal": orthogonal}
+        for part, share in recipe.parameter_groups()
+        for orthogonal in (False, True)
+        if (weights := [weight for weight in part.parameters() if (weight in matrices) == orthogonal])
+    ]
+    return Muon(groups, weight_decay=schedule.weight_decay, fused=True)
+
+
 def fit(
     recipe: Recipe,
     schedule: Schedule,
@@ -42,9 +54,10 @@ def fit(
     """Train `recipe.model` to the last step. `progress` is where an unfinished run is saved and resumed."""
     model = recipe.model.to(accelerator.device).train()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    groups = [{"params": part.parameters(), "share": share} for part, share in recipe.parameter_groups()]
-    optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
+    optimiser = _optimiser(recipe, schedule)
     done = load_progress(progress, model, optimiser) if progress.exists() else 0
+    if schedule.compile:
+        model.compile()
     wrapped, optimiser = accelerator.prepare(model, optimiser)
 
     batches = Batches(
@@ -58,6 +71,7 @@ def fit(
     ):
         if isinstance(batch, InputError):
             raise batch
+        recipe.before_step(step / schedule.steps)
         rate, beta1 = one_cycle(step, schedule)
         for group in optimiser.param_groups:
             group.update(lr=rate * group["share"], betas=(beta1, 0.99))

@@ -55,6 +55,10 @@ class Recipe(ABC):
         """Parts of the model, each with its share of the learning rate."""
         return [(self.model, 1.0)]
 
+    def trained(self) -> nn.Module:
+        """The part of `model` that the stage's checkpoint holds."""
+        return self.model
+
     def resolved(self) -> dict[str, Any]:
         """What loading the model needs besides its config."""
         return {}
@@ -69,6 +73,9 @@ class Recipe(ABC):
     def arguments(self, batch: Any) -> Sequence[Any]:
         """The model's arguments, for a batch that is on the device. Frozen networks run here."""
         return batch
+
+    def before_step(self, progress: float) -> None:  # noqa: B027
+        """Called with the share of training that is done."""
 
     def after_step(self, progress: float, scalars: dict[str, Tensor]) -> None:  # noqa: B027
         """Called after each optimiser step, with the share of training that is done."""

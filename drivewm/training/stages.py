@@ -29,31 +29,37 @@ def train_stages(
     corpus: Corpus,
     run: Run,
     *,
+    start: Run | None = None,
     seed: int,
     device: str,
     workers: int,
     restart: bool,
 ) -> dict[str, Header]:
+    """Where the run `start` has a stage, training begins from its weights."""
     data = digest(*(f"{fingerprint(span.log)} {span.start} {span.stop}" for span in corpus.training))
     headers = {}
     for stage in stages:
         accelerator = Accelerator(
             cpu=device == "cpu", log_with="tensorboard", project_dir=run.folder / "tensorboard"
         )
+        origin = start if start and start.path(stage).is_file() else None
         provenance = Provenance(
             stage=stage,
-            config=config.of_stage(stage),
+            config=config.of_stage(stage) | ({"start": origin.header(stage).identity} if origin else {}),
             seed=seed,
             data=data,
             parents={parent: run.header(parent).identity for parent in config.parents(stage)},
         )
         with exclusive(run.folder) if accelerator.is_main_process else nullcontext():
-            _train(Job(config, corpus, run, seed, accelerator.device), provenance, accelerator, workers, restart)
+            job = Job(config, corpus, run, seed, accelerator.device)
+            _train(job, provenance, origin, accelerator, workers, restart)
         headers[stage] = run.header(stage)
     return headers
 
 
-def _train(job: Job, provenance: Provenance, accelerator: Accelerator, workers: int, restart: bool) -> None:
+def _train(
+    job: Job, provenance: Provenance, origin: Run | None, accelerator: Accelerator, workers: int, restart: bool
+) -> None:
     stage = provenance.stage
     final, progress = job.run.path(stage), job.run.folder / "progress" / f"{stage}.safetensors"
     if restart:
@@ -67,8 +73,9 @@ def _train(job: Job, provenance: Provenance, accelerator: Accelerator, workers: 
             return
 
     torch.manual_seed(provenance.seed)
-    with accelerator.main_process_first():  # it fills the caches
-        recipe = recipe_for(stage)(job)
+    recipe = recipe_for(stage)(job)
+    if origin:
+        origin.fill(stage, recipe.trained())
     provenance = provenance.model_copy(update={"config": provenance.config | recipe.resolved()})
     schedule = getattr(job.config.train, stage)
     accelerator.init_trackers(stage)
@@ -78,7 +85,7 @@ def _train(job: Job, provenance: Provenance, accelerator: Accelerator, workers: 
             with torch.no_grad():
                 held_out = recipe.measure(schedule.held_out) if len(recipe.held_out) else {}
             accelerator.log({f"held_out/{name}": value for name, value in held_out.items()}, schedule.steps)
-            save_checkpoint(final, recipe.model.state_dict(), provenance, schedule.steps, held_out)
+            save_checkpoint(final, recipe.trained().state_dict(), provenance, schedule.steps, held_out)
             progress.unlink(missing_ok=True)
     finally:
         for tracker in accelerator.trackers:

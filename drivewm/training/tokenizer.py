@@ -1,56 +1,87 @@
 """Recipe: the image tokenizer, and the BEV tokenizer on the frozen JEPA encoder."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import nn
+from torch.utils.data import default_collate
 
 from drivewm.core.errors import reading
 from drivewm.core.frame import Frame
 from drivewm.core.log import Log
+from drivewm.data.balance import balanced
+from drivewm.data.resampling import matching_cameras, resampled_frame
 from drivewm.lidar.loading import load_jepa
 from drivewm.training.config import check_bev_fits
-from drivewm.training.metrics import best_iou, psnr
 from drivewm.training.recipe import Job, Recipe
-from drivewm.world.perception import Perception, Readings
-from drivewm.world.tokenizers import Tokenizers
+from drivewm.training.scene_labels import bev_labels, image_labels
+from drivewm.training.tokenizer_losses import BevLosses, ImageLosses, TokenizerLosses
+from drivewm.training.tokenizer_metrics import measure_tokenizers
+from drivewm.world.perception import Perception, Readings, model_rig
+
+Labels = dict[str, Any]
 
 
 class TokenizerRecipe(Recipe):
-    model: Tokenizers
-
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        jepa = load_jepa(job.run).to(job.device)
-        with reading(job.run.path("jepa")):
-            check_bev_fits(jepa.config, job.config.tokenizer)
-        self.model = Tokenizers(job.config.tokenizer, jepa.config.voxels, jepa.encoder.bev_channels)
-        self.perception = Perception(jepa, self.model)
+        self.config = config = job.config.tokenizer
+        self.training = balanced(self.training, config.balance)
+        self._frames_of = {log: indices[:, 0] for log, indices in self.training.parts}
+        jepa = load_jepa(job.run) if config.lidar else None
+        if jepa:
+            with reading(job.run.path("jepa")):
+                check_bev_fits(jepa.config, config)
+        rig = model_rig(job.corpus.logs[0].rig, config)
+        for log in job.corpus.logs:
+            matching_cameras(log, rig)
+        self.perception = Perception(config, rig, jepa).to(job.device)
+        self.model, tokenizers = TokenizerLosses(), self.perception.tokenizers
+        if tokenizers.image:
+            self.model["image"] = ImageLosses(tokenizers.image, config.image)
+        if tokenizers.bev:
+            self.model["bev"] = BevLosses(tokenizers.bev, config.bev)
 
-    def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Frame:
-        return log[frames[0]]
+    def trained(self) -> nn.Module:
+        return self.perception.tokenizers
 
-    def collate(self, samples: list[Frame]) -> Readings:
-        return self.perception.read(samples)
+    def resolved(self) -> dict[str, Any]:
+        return {"rig": self.perception.rig.model_dump(mode="json")}
 
-    def arguments(self, batch: Readings) -> tuple[Tensor, Tensor, Tensor]:
-        return batch.images, self.perception.jepa.features(batch.voxels), batch.occupancy
+    def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Frame, Labels]:
+        index, rig, bev = frames[0], self.perception.rig, self.perception.tokenizers.bev
+        frame = resampled_frame(log, index, rig)
+        labels: Labels = {"bev": bev_labels(log, index, frame, bev)} if bev else {}
+        if rig.cameras:
+            # From the clips of this log, which are balanced and are all on this side of the split.
+            others = self._frames_of[log] if index in self._frames_of.get(log, ()) else [index]
+            shown = [index, *rng.choice(others, self.config.image.frames_per_sample - 1).tolist()]
+            labels["image"] = default_collate([image_labels(log, number, rig) for number in shown])
+        return frame, labels
+
+    def collate(self, samples: list[tuple[Frame, Labels]]) -> tuple[Readings, Labels]:
+        frames, labels = zip(*samples)
+        return self.perception.read(frames), default_collate(list(labels))
+
+    @torch.no_grad()
+    def arguments(self, batch: tuple[Readings, Labels]) -> tuple[dict[str, tuple]]:
+        (_, voxels, relief), labels = batch
+        parts: dict[str, tuple] = {}
+        if self.perception.rig.cameras:
+            parts["image"] = tuple(part.flatten(0, 1) for part in labels["image"])
+        if self.perception.jepa and voxels:
+            parts["bev"] = self.perception.jepa.features(voxels), relief, labels["bev"]
+        return (parts,)
+
+    def before_step(self, progress: float) -> None:
+        image = self.config.image
+        for losses in self.model.modules():
+            if isinstance(losses, ImageLosses):
+                losses.adversarial = image.adversarial_weight > 0 and progress >= image.adversarial_from
 
     def measure(self, count: int) -> dict[str, float]:
-        seen = [(batch.images, batch.occupancy) for batch in self.batches(self.training, count)]
-        mean_image, mean_occupancy = (torch.cat(part).float().mean(0) for part in zip(*seen))
-        rows = []
-        for batch in self.batches(self.held_out, count):
-            image, bev = self.perception.split(self.perception.tokenise(batch))
-            decoded = self.model.image.decode(image), self.model.bev.decode(bev)
-            rows.append((batch.images, batch.occupancy, image, bev, *decoded))
-        images, occupancy, image_tokens, bev_tokens, previews, probability = map(torch.cat, zip(*rows))
-        return {
-            "image_psnr": psnr(previews, images),
-            "image_psnr_of_mean_image": psnr(mean_image, images),
-            "occupancy_iou": best_iou(probability, occupancy),
-            "occupancy_iou_of_mean_grid": best_iou(mean_occupancy, occupancy),
-            "image_codes_used": len(image_tokens.unique()),
-            "bev_codes_used": len(bev_tokens.unique()),
-        }
+        return measure_tokenizers(
+            self.perception, list(self.batches(self.training, count)), list(self.batches(self.held_out, count))
+        )

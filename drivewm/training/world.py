@@ -1,26 +1,27 @@
-"""Recipe: the transformer, on cached tokens, for token-by-token and one-pass prediction together."""
+"""Recipe: the transformer and its heads, on cached tokens, for token-by-token and one-pass prediction together."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from accelerate import PartialState
 from torch import Tensor
-from torch.nn import functional as F
 
-from drivewm.core.action import action_of
 from drivewm.core.log import Log
-from drivewm.data.clips import motions
-from drivewm.training.metrics import best_iou
+from drivewm.data.balance import balanced
 from drivewm.training.recipe import Job, Recipe
 from drivewm.training.token_cache import TokenCache
+from drivewm.training.world_metrics import measure_dynamics
+from drivewm.training.world_samples import OWN_FRAMES, Sample, draw_sample
+from drivewm.world.alignment import recent
 from drivewm.world.clip import TokenClip
-from drivewm.world.dynamics import Dynamics
+from drivewm.world.config import SamplingConfig
+from drivewm.world.dynamics import Dynamics, Labels
+from drivewm.world.hints import Hints, hints_for
 from drivewm.world.loading import load_perception
-from drivewm.world.text import embed_captions
-
-# How often a clip's history is cut short, so that the model can start from little or nothing.
-SHORT_HISTORY = 0.15
+from drivewm.world.sampling import Draw, draw_frame
+from drivewm.world.text import Captions
 
 
 class WorldRecipe(Recipe):
@@ -29,57 +30,63 @@ class WorldRecipe(Recipe):
     def __init__(self, job: Job) -> None:
         self.config = config = job.config.world
         super().__init__(job, config.history + config.window, config.step_s)
-        self.rig = job.corpus.logs[0].rig
-        captions = sorted({"", *(log.caption(index) for log in job.corpus.logs for index in range(len(log)))})
-        self.text = dict(zip(captions, embed_captions(captions, config.text_model, config.text_tokens)))
+        self.training = balanced(self.training, config.balance)
+        self._training_stops = {span.log: span.stop for span in job.corpus.training}
+        logs = job.corpus.logs
+        self.captions = Captions(config, job.run.folder / "cache" / "captions.safetensors")
+        captions = sorted({"", *(log.caption(index) for log in logs for index in range(len(log)))})
+        text_width = self.captions.embed(captions).shape[-1]
+        if PartialState().is_main_process:
+            self.captions.save()
         self.perception = load_perception(job.run).to(job.device)
-        self.cache = TokenCache(job.run, self.perception, job.corpus.logs)
-        torch.manual_seed(job.seed)  # T5 draws random numbers only the first time that it loads
-        self.model = Dynamics(config, self.perception.tokenizers, self.text[""].shape[-1])
+        self.cache = TokenCache(job.run, self.perception, logs)
+        self.model = Dynamics(config, self.perception, text_width)
+        self._knows_objects = bool(self.perception.rig.lidar) and any(len(log.labelled()) for log in logs)
+        self._measuring = False
 
     def resolved(self) -> dict[str, Any]:
-        return {"text_width": self.text[""].shape[-1], "rig": self.rig.model_dump(mode="json")}
+        return {"text_width": self.model.text.in_features, "knows_objects": self._knows_objects}
 
-    def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[TokenClip, Tensor]:
-        config = self.config
-        tokens, occupancy = self.cache.read(log, frames)
-        motion = motions(log.world_from_ego[[frames[0], *frames]])
-        captioned = rng.random() >= config.text_dropout
-        first = rng.integers(1, config.history + 1) if rng.random() < SHORT_HISTORY else 0
-        clip = TokenClip(
-            tokens=torch.from_numpy(tokens),
-            occupancy=torch.from_numpy(occupancy),
-            action=torch.from_numpy(action_of(motion, config.step_s)).float(),
-            motion=torch.from_numpy(motion).float(),
-            text=torch.stack([self.text[log.caption(index) if captioned else ""] for index in frames]),
-            present=torch.arange(len(frames)) >= int(first),
+    def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Sample:
+        stop = self._training_stops.get(log, 0)
+        last = stop - 1 if frames[-1] < stop else len(log)
+        return draw_sample(
+            log, frames, last, self.config, self.cache, self.captions, None if self._measuring else rng
         )
-        return clip, torch.from_numpy(rng.random(config.window) < config.one_pass_share)
+
+    @torch.no_grad()
+    def arguments(self, batch: Sample) -> tuple[TokenClip, Hints, Tensor, Labels]:
+        if batch.imagines.any():  # type: ignore[attr-defined]
+            self._imagine_history(batch)
+        clip, history = batch.clip.frames(OWN_FRAMES), self.config.history
+        drawn = self._drawn(clip)
+        past = recent(clip.occupancy, history)[0]
+        past[batch.decoded] = drawn[:, 0].unflatten(0, past.shape[:2])[batch.decoded]
+        return clip, hints_for(self.perception, clip, drawn, history), batch.one_pass, batch.labels
+
+    def _drawn(self, clip: TokenClip) -> Tensor:
+        """The maps of the frame before each predicted one."""
+        tokens = recent(clip.tokens, self.config.history)[0].flatten(0, 1)
+        return self.perception.decode(tokens, objects=False).maps
+
+    def _imagine_history(self, batch: Sample) -> None:
+        """Replace the end of some histories by the model's own rollout, so that it learns to mend its errors."""
+        model, history, sampling = self.model, self.config.history, SamplingConfig()
+        own = TokenClip(*(field[batch.imagines] for field in batch.clip))
+        for step in range(OWN_FRAMES):
+            clip = own.frames(step, step + history + 1)
+            drawn = self._drawn(clip)
+            if step:
+                clip.occupancy[:, -2] = drawn[:, 0]
+            context = model.context(clip, hints_for(self.perception, clip, drawn, history))
+            hidden = model.hidden(context, clip.tokens[:, -1:], torch.ones_like(clip.present[:, -1:]))
+            draw = Draw(sampling.top_k, sampling.temperature, batch.chances[batch.imagines, step])
+            clip.tokens[:, -1] = draw_frame(model, hidden[:, 0], context.guess[:, 0], draw)
+        batch.clip.tokens[batch.imagines], batch.clip.occupancy[batch.imagines] = own.tokens, own.occupancy
+        batch.decoded[batch.imagines, 0] = True
 
     def measure(self, count: int) -> dict[str, float]:
         """On each clip's last frame, with its whole history and no text."""
-        seen = torch.cat([clip.tokens.flatten(0, 1) for clip, _ in self.batches(self.training, 4 * count)])
-        frequencies = [
-            (torch.bincount(tokens.flatten(), minlength=len(stream.codes)) + 0.5).log()
-            for tokens, stream in zip(self.perception.split(seen), (self.model.image, self.model.bev))
-        ]
-        losses, grids = [], []
-        for clip, modes in self.batches(self.held_out, count):
-            clip = clip._replace(present=torch.ones_like(clip.present), text=torch.zeros_like(clip.text))
-            *by_token, _ = self.model.predict(clip, torch.zeros_like(modes))
-            *in_one_pass, occupancy = self.model.predict(clip, torch.ones_like(modes))
-            by_frequency = [prior.expand_as(logits) for prior, logits in zip(frequencies, by_token)]
-            losses.append([self._token_losses(logits, clip) for logits in (by_token, in_one_pass, by_frequency)])
-            moved = self.model.context(clip.frames(-self.config.history - 1)).moved_occupancy[:, 0]
-            grids.append((occupancy[:, -1].sigmoid(), moved, clip.occupancy[:, -2], clip.occupancy[:, -1] > 0))
-        *guesses, truth = map(torch.cat, zip(*grids))
-        loss_names = ("token_loss", "token_loss_in_one_pass", "token_loss_of_frequencies")
-        iou_names = ("occupancy_iou", "occupancy_iou_of_moved_frame", "occupancy_iou_of_last_frame")
-        figures = {name: float(torch.cat(parts).mean()) for name, parts in zip(loss_names, zip(*losses))}
-        return figures | {name: best_iou(guess, truth) for name, guess in zip(iou_names, guesses)}
-
-    def _token_losses(self, logits: Sequence[Tensor], clip: TokenClip) -> Tensor:
-        streams = zip(logits, self.perception.split(clip.tokens[:, -1]))
-        return torch.cat(
-            [F.cross_entropy(scores[:, -1].mT, true, reduction="none") for scores, true in streams], 1
-        )
+        self._measuring = True
+        seen = torch.cat([batch.clip.tokens[:, -1] for batch in self.batches(self.training, 4 * count)])
+        return measure_dynamics(self.model, seen, map(self.arguments, self.batches(self.held_out, count)))

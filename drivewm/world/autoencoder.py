@@ -9,51 +9,52 @@ from drivewm.world.quantiser import Quantiser
 
 
 class ResidualBlock(nn.Sequential):
+    """It starts as the identity, and so needs no norm, which would cost a CPU as much as the convolutions."""
+
     def __init__(self, width: int) -> None:
-        super().__init__()
-        for _ in range(2):
-            self.extend([nn.GroupNorm(4, width), nn.SiLU(), nn.Conv2d(width, width, 3, padding=1)])
+        last = nn.Conv2d(width, width, 3, padding=1)
+        nn.init.zeros_(last.weight)
+        super().__init__(nn.ReLU(), nn.Conv2d(width, width, 3, padding=1), nn.ReLU(inplace=True), last)
 
     def forward(self, features: Tensor) -> Tensor:
         return features + super().forward(features)
 
 
+def expander(channels: Sequence[int]) -> nn.Sequential:
+    """From the coarsest level's features to the finest's."""
+    layers = nn.Sequential()
+    for coarse, fine in pairwise(reversed(channels)):
+        layers.extend([nn.Conv2d(coarse, 4 * fine, 1), nn.PixelShuffle(2), ResidualBlock(fine)])
+    return layers
+
+
 class TokenAutoencoder(nn.Module):
-    """Maps (B, inputs, rows, columns) to a smaller grid of tokens, and tokens to `outputs` channels."""
+    """Maps (B, inputs, rows, columns) to a smaller grid of codes, and codes to features of the first level."""
 
     def __init__(
-        self, inputs: int, outputs: int, shape: tuple[int, int], channels: Sequence[int], levels: Sequence[int]
+        self, inputs: int, shape: tuple[int, int], channels: Sequence[int], levels: Sequence[int]
     ) -> None:
         super().__init__()
-        halvings = len(channels) - 1
+        halvings, last = len(channels) - 1, channels[-1]
         self.token_shape = (shape[0] >> halvings, shape[1] >> halvings)
+        self.tokens = self.token_shape[0] * self.token_shape[1]
         self.quantiser = Quantiser(levels)
 
-        self.encoder = nn.Sequential(nn.Conv2d(inputs, channels[0], 3, padding=1), ResidualBlock(channels[0]))
+        self.enter = nn.Sequential(nn.Conv2d(inputs, channels[0], 1), ResidualBlock(channels[0]))
+        self.shrink = nn.Sequential()
         for fine, coarse in pairwise(channels):
-            self.encoder.extend([nn.Conv2d(fine, coarse, 2, stride=2), ResidualBlock(coarse)])
+            self.shrink.extend([nn.Conv2d(fine, coarse, 2, stride=2), ResidualBlock(coarse)])
         # Batch norm spreads the latents over the levels from the first step, and keeps tanh from saturating.
-        self.encoder.extend([nn.Conv2d(channels[-1], len(levels), 1, bias=False), nn.BatchNorm2d(len(levels))])
-
-        self.decoder = nn.Sequential(
-            nn.Conv2d(len(levels), channels[-1], 3, padding=1), ResidualBlock(channels[-1])
+        self.to_latents = nn.Sequential(nn.Conv2d(last, len(levels), 1, bias=False), nn.BatchNorm2d(len(levels)))
+        self.from_codes = nn.Sequential(
+            nn.Conv2d(len(levels), last, 3, padding=1), ResidualBlock(last), ResidualBlock(last)
         )
-        for coarse, fine in pairwise(reversed(channels)):
-            self.decoder.extend([nn.ConvTranspose2d(coarse, fine, 2, stride=2), ResidualBlock(fine)])
-        self.decoder.append(nn.Conv2d(channels[0], outputs, 3, padding=1))
+        self.expand = expander(channels)
 
-    def _quantise(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        return self.quantiser(self.encoder(inputs).flatten(2).mT)
+    def quantise(self, coarse: Tensor) -> tuple[Tensor, Tensor]:
+        """The encoder's coarsest features to (B, tokens, dimensions) codes and (B, tokens) tokens, row by row."""
+        return self.quantiser(self.to_latents(coarse).flatten(2).mT)
 
-    def _expand(self, codes: Tensor) -> Tensor:
-        return self.decoder(codes.mT.unflatten(2, self.token_shape))
-
-    def encode(self, inputs: Tensor) -> Tensor:
-        """(B, tokens), row by row."""
-        return self._quantise(inputs)[1]
-
-    def decode(self, tokens: Tensor) -> Tensor:
-        return self._expand(self.quantiser.codes(tokens))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self._expand(self._quantise(inputs)[0])
+    def interpret(self, codes: Tensor) -> Tensor:
+        """Codes to the decoder's coarsest features."""
+        return self.from_codes(codes.mT.unflatten(2, self.token_shape))

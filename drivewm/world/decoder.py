@@ -5,6 +5,7 @@ from diffusers import DDIMScheduler
 from torch import Tensor, nn
 
 from drivewm.world.config import DecoderConfig
+from drivewm.world.decoder_conditions import CHANNELS, Conditions
 from drivewm.world.unet import VideoUNet
 
 NOISE_LEVELS = 1000
@@ -14,7 +15,7 @@ class VideoDecoder(nn.Module):
     def __init__(self, config: DecoderConfig) -> None:
         super().__init__()
         self.config = config
-        self.unet = VideoUNet(config, inputs=6)
+        self.unet = VideoUNet(config, inputs=3 + CHANNELS)
         self.scheduler = DDIMScheduler(
             NOISE_LEVELS,
             beta_schedule="squaredcos_cap_v2",
@@ -22,34 +23,36 @@ class VideoDecoder(nn.Module):
             timestep_spacing="trailing",
         )
 
-    def velocity(self, noisy: Tensor, timesteps: Tensor, preview: Tensor) -> Tensor:
+    def _levels(self, timesteps: Tensor) -> tuple[Tensor, Tensor]:
+        """The shares of signal and of noise."""
+        power = self.scheduler.alphas_cumprod.to(timesteps.device)[timesteps].view(-1, 1, 1, 1, 1)
+        return power.sqrt(), (1 - power).sqrt()
+
+    def velocity(self, noisy: Tensor, timesteps: Tensor, given: Conditions) -> Tensor:
         """Predict v for (B, T, 3, H, W) clips.
 
-        The U-Net corrects the exact answer for a picture that is the preview plus white noise. An untrained
+        The U-Net corrects the exact answer for a picture that is the sketch plus white noise. An untrained
         decoder therefore already draws the scene, and training goes into the detail.
         """
-        power = self.scheduler.alphas_cumprod.to(noisy.device)[timesteps].view(-1, 1, 1, 1, 1)
-        signal, noise, error = power.sqrt(), (1 - power).sqrt(), self.config.preview_error
-        spread = (power * error**2 + 1 - power).sqrt()
-        surprise = (noisy - signal * preview) / spread
-        correction = self.unet(torch.cat([surprise, preview], dim=2), timesteps)
-        return (signal * noise * (1 - error**2) * surprise + error * correction) / spread - noise * preview
+        (signal, noise), error, sketch = self._levels(timesteps), self.config.preview_error, given.sketch
+        spread = (signal.square() * error**2 + noise.square()).sqrt()
+        surprise = (noisy - signal * sketch) / spread * ~given.known[..., None, None, None]
+        correction = self.unet(torch.cat([surprise, given.channels()], dim=2), timesteps, given.stills).float()
+        return (signal * noise * (1 - error**2) * surprise + error * correction) / spread - noise * sketch
 
-    def forward(self, video: Tensor, preview: Tensor, noise: Tensor, timesteps: Tensor) -> dict[str, Tensor]:
-        noisy = self.scheduler.add_noise(video, noise, timesteps)
-        error = self.velocity(noisy, timesteps, preview) - self.scheduler.get_velocity(video, noise, timesteps)
-        return {"loss": 0.1 * error.abs().mean() + error.square().mean()}  # GAIA-1's weights
+    def forward(self, video: Tensor, given: Conditions, noise: Tensor, timesteps: Tensor) -> dict[str, Tensor]:
+        signal_share, noise_share = self._levels(timesteps)
+        velocity = self.velocity(signal_share * video + noise_share * noise, timesteps, given)
+        error = velocity - (signal_share * noise - noise_share * video)
+        frames = (0.1 * error.abs() + error.square()).mean((2, 3, 4))  # GAIA-1's weights
+        return {"loss": (frames * ~given.known).sum() / (~given.known).sum()}
 
     @torch.inference_mode()
-    def decode(self, preview: Tensor, steps: int, seed: int) -> Tensor:
-        """Run DDIM on a (T, 3, H, W) preview, `frames` at a time."""
-        generator = torch.Generator().manual_seed(seed)
-        self.scheduler.set_timesteps(steps, preview.device)
-        chunks = []
-        for chunk in preview[None].split(self.config.frames, dim=1):
-            video = torch.randn(chunk.shape, generator=generator).to(chunk.device)
-            for timestep in self.scheduler.timesteps:
-                velocity = self.velocity(video, timestep[None], chunk)
-                video = self.scheduler.step(velocity, timestep, video).prev_sample
-            chunks.append(video[0])
-        return torch.cat(chunks).clamp(-1, 1)
+    def draw(self, given: Conditions, steps: int, generator: torch.Generator) -> Tensor:
+        """DDIM. Known frames come back as they were."""
+        self.scheduler.set_timesteps(steps, given.sketch.device)
+        video = torch.randn(given.sketch.shape, generator=generator).to(given.sketch.device)
+        for timestep in self.scheduler.timesteps:
+            velocity = self.velocity(video, timestep.expand(len(video)), given)
+            video = self.scheduler.step(velocity, timestep, video).prev_sample
+        return torch.where(given.known[..., None, None, None], given.sketch, video.clamp(-1, 1))

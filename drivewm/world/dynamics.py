@@ -1,8 +1,8 @@
 """The network that predicts each frame's tokens from the frames before it, the action and the text.
 
-A frame's slots are text, action, image, BEV. Each image or BEV slot predicts its own token. It is given the
-past at its place, through a convolutional stem, and the token before it. In one-pass mode that token is
-withheld, so that all slots can be computed together.
+A frame's slots are text, action, each camera, BEV. Each camera or BEV slot predicts its own token. It is given
+the hints at its place, and the tokens before and above it. In one-pass mode those two are withheld, so that all
+slots can be computed together.
 """
 
 from typing import NamedTuple
@@ -11,145 +11,159 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drivewm.world.alignment import aligned_history, recent
-from drivewm.world.autoencoder import ResidualBlock, TokenAutoencoder
+from drivewm.world.alignment import recent
+from drivewm.world.bev_stem import BevStem
 from drivewm.world.clip import TokenClip
 from drivewm.world.config import WorldConfig
-from drivewm.world.tokenizers import EMPTY_LOGIT, Tokenizers, occupancy_loss
+from drivewm.world.hints import Hints, image_channels
+from drivewm.world.paths import PathHead, PathLabels, Paths, Plan, path_loss
+from drivewm.world.perception import Perception
+from drivewm.world.signal import SignalHead, signal_loss
+from drivewm.world.stream import Stream
 from drivewm.world.transformer import Transformer
 
 ACTION_SCALE = (3.6, 1000.0)  # GAIA-2's, applied before a signed logarithm
-
-
-class Stream(nn.Module):
-    """Embeds and predicts one sensor's tokens."""
-
-    codes: Tensor
-
-    def __init__(self, autoencoder: TokenAutoencoder, config: WorldConfig) -> None:
-        super().__init__()
-        quantiser, width = autoencoder.quantiser, config.width
-        self.shape = autoencoder.token_shape
-        self.count = self.shape[0] * self.shape[1]
-        self.register_buffer("codes", quantiser.codes(torch.arange(quantiser.vocabulary)), persistent=False)
-        # Near codes mean near things, which a table alone would have to learn for every token.
-        self.from_code = nn.Linear(quantiser.dimensions, width)
-        self.table = nn.Parameter(0.02 * torch.randn(quantiser.vocabulary, width))
-        self.stem = nn.Conv2d(config.history * (quantiser.dimensions + 1), width, 3, padding=1)
-        self.head = nn.Linear(width, quantiser.vocabulary)
-        self.to_code = nn.Linear(width, quantiser.dimensions + 1)
-
-    def embed(self, tokens: Tensor) -> Tensor:
-        return self.from_code(self.codes[tokens]) + F.embedding(tokens, self.table)
-
-    def maps(self, tokens: Tensor, present: Tensor) -> Tensor:
-        """(B, T, dimensions + 1, rows, columns): the codes, and a channel that says they are known."""
-        maps = F.pad(self.codes[tokens], (0, 1), value=1.0) * present[..., None, None]
-        return maps.mT.unflatten(-1, self.shape)
-
-    def logits(self, hidden: Tensor) -> Tensor:
-        """Free logits, plus a bump around a predicted code."""
-        code, sharpness = self.to_code(hidden).float().split(self.codes.shape[1], dim=-1)
-        shape = torch.cat([self.codes, -self.codes.square().sum(-1, keepdim=True) / 2], dim=-1)
-        return self.head(hidden).float() + 4 * torch.cat([code, F.softplus(sharpness)], dim=-1) @ shape.T
+SIGNAL_WEIGHT, PATH_WEIGHT = 0.3, 0.5
 
 
 class Context(NamedTuple):
     """All that is known of T frames before their tokens are."""
 
     prefix: Tensor  # (B, T, text and action slots, width)
-    slots: Tensor  # (B, T, N, width)
     condition: Tensor  # (B, T, width)
-    moved_occupancy: Tensor  # (B * T, history, rows, columns)
+    slots: Tensor  # (B, T, N, width)
+    guess: Tensor  # (B, T, N, the most dimensions of any stream)
+
+
+class Labels(NamedTuple):
+    """For (B, T) frames: what the heads are taught."""
+
+    occupancy: Tensor
+    signal: Tensor
+    plan: Plan
+    paths: PathLabels
 
 
 class Dynamics(nn.Module):
     action_scale: Tensor
+    first_rows: Tensor
+    above: Tensor
 
-    def __init__(self, config: WorldConfig, tokenizers: Tokenizers, text_width: int) -> None:
+    def __init__(self, config: WorldConfig, perception: Perception, text_width: int) -> None:
         super().__init__()
-        self.config, self.grid, width = config, tokenizers.bev.grid, config.width
-        self.image = Stream(tokenizers.image.autoencoder, config)
-        self.bev = Stream(tokenizers.bev.autoencoder, config)
-        self.prefix_slots, self.token_slots = config.text_tokens + 2, self.image.count + self.bev.count
-        self.patch = self.grid.rows // self.bev.shape[0]  # occupancy cells along each side of a token
+        self.config, width = config, config.width
+        image, bev = perception.tokenizers.image, perception.tokenizers.bev
+        self.streams: dict[str, Stream] = nn.ModuleDict()  # type: ignore[assignment]
+        if image:
+            channels = image_channels(image.autoencoder.quantiser.dimensions)
+            self.streams["image"] = Stream(image.autoencoder, len(perception.rig.cameras), channels, width)
+        if bev:
+            self.streams["bev"] = Stream(bev.autoencoder, 1, bev.autoencoder.quantiser.dimensions + 1, width)
+        self.counts = [stream.count for stream in self.streams.values()]
+        self.prefix_slots, self.token_slots = config.text_tokens + 2, sum(self.counts)
+        self._lay_out_slots()
 
         self.text = nn.Linear(text_width, width)
         self.register_buffer("action_scale", torch.tensor(ACTION_SCALE), persistent=False)
-        self.action = nn.Parameter(torch.randn(2, width))
-        self.condition = nn.Sequential(nn.Linear(width, width), nn.SiLU())
-        self.occupancy_stem = nn.Sequential(
-            nn.Conv2d(config.history, width // 2, self.patch, stride=self.patch),
-            ResidualBlock(width // 2),
-            nn.Conv2d(width // 2, width, 1),
-        )
+        self.action, self.no_action = nn.Parameter(torch.randn(2, width)), nn.Parameter(torch.randn(2, width))
+        self.condition = nn.Sequential(nn.Linear(3 * width, width), nn.SiLU())
         self.positions = nn.Parameter(0.1 * torch.randn(self.prefix_slots + self.token_slots, width))
         self.withheld = nn.Parameter(0.1 * torch.randn(width))
         self.transformer = Transformer(config, self.prefix_slots + self.token_slots)
-        # Most of a scene stands still, so the head starts from the moved past and learns what changes.
-        self.occupancy_head = nn.Linear(width, 2 * self.patch**2)
-        self.persistence = nn.Conv2d(config.history, 1, 5, padding=2)
-        with torch.no_grad():
-            self.persistence.weight.mul_(0.1)[0, 0, 2, 2] = -1.5 * EMPTY_LOGIT
 
-    def _split(self, values: Tensor, dim: int) -> tuple[Tensor, ...]:
-        return values.split([self.image.count, self.bev.count], dim)
+        self.signal = SignalHead(self.token_slots, width)
+        self.bev_stem = BevStem(config, bev) if bev else None
+        self.paths = PathHead(config, bev.grid, text_width) if bev else None
 
-    def context(self, clip: TokenClip) -> Context:
+    def _lay_out_slots(self) -> None:
+        """Each slot's first row in the joint tables of all streams, and the slot above it, or -1."""
+        first_rows, above, row, start = [], [], 0, 0
+        for stream in self.streams.values():
+            place, (rows, columns) = torch.arange(stream.count), stream.shape
+            first_rows.append(torch.full_like(place, row))
+            above.append(torch.where(place % (rows * columns) >= columns, start + place - columns, -1))
+            row, start = row + stream.vocabulary, start + stream.count
+        self.register_buffer("first_rows", torch.cat(first_rows), persistent=False)
+        self.register_buffer("above", torch.cat(above), persistent=False)
+
+    def neighbour_tables(self) -> tuple[Tensor, Tensor]:
+        before, above = zip(*(stream.neighbour_tables() for stream in self.streams.values()))
+        return torch.cat(before), torch.cat(above)
+
+    def context(self, clip: TokenClip, hints: Hints) -> Context:
         """For each frame after the clip's first `history`. It reads only the tokens of frames before that one."""
-        history = self.config.history
-        image, bev = self._split(clip.tokens, -1)
-        past_image = torch.cat(recent(self.image.maps(image, clip.present), history), dim=2).flatten(0, 1)
-        past_bev = aligned_history(self.bev.maps(bev, clip.present), clip.motion, history, self.grid)
-        occupancy = (clip.occupancy * clip.present[..., None, None])[:, :, None]
-        moved = aligned_history(occupancy, clip.motion, history, self.grid)
-        stems = (self.image.stem(past_image), self.bev.stem(past_bev) + self.occupancy_stem(moved))
-        slots = torch.cat([stem.flatten(2).mT for stem in stems], dim=1).unflatten(0, (len(image), -1))
+        future = clip.frames(self.config.history)
+        size, most = future.present.shape, max(stream.dimensions for stream in self.streams.values())
+        slots, guesses = [], []
+        for name, stream in self.streams.items():
+            inputs, guess = stream.read(getattr(hints, name), size.numel())
+            slots.append(inputs + self.bev_stem(hints.maps) if name == "bev" and self.bev_stem else inputs)
+            guesses.append(F.pad(guess, (0, most - stream.dimensions)))
+        inputs = torch.cat(slots, dim=1).unflatten(0, size) + self.positions[self.prefix_slots :]
+        return Context(*self.conditioning(clip, future.text), inputs, torch.cat(guesses, dim=1).unflatten(0, size))
 
-        # No action leads into a first frame.
-        scaled = clip.action[:, history:] * self.action_scale * recent(clip.present, history)[0][..., None]
+    def conditioning(self, clip: TokenClip, text: Tensor) -> tuple[Tensor, Tensor]:
+        """A context's prefix and condition, under (B, T, slots, text width) text."""
+        history = self.config.history
+        steered = (
+            clip.steered[:, history:] & recent(clip.present, history)[0]
+        )  # no action leads into a first frame
+        scaled = clip.action[:, history:] * self.action_scale
         action = (scaled.sign() * scaled.abs().log1p() / 4)[..., None] * self.action
-        text = self.text(clip.text[:, history:])
-        prefix = torch.cat([text, action], dim=2) + self.positions[: self.prefix_slots]
-        condition = self.condition(text.mean(2) + action.sum(2))
-        return Context(prefix, slots + self.positions[self.prefix_slots :], condition, moved)
+        action, text = torch.where(steered[..., None, None], action, self.no_action), self.text(text).float()
+        condition = self.condition(torch.cat([text[:, :, 0], text[:, :, 1:].mean(2), action.sum(2)], dim=-1))
+        return torch.cat([text, action], dim=2) + self.positions[: self.prefix_slots], condition
 
     def inputs(self, context: Context, tokens: Tensor, one_pass: Tensor) -> Tensor:
         """(B, T, slots, width), given (B, T, N) tokens and, for each frame, whether to withhold them."""
-        image, bev = self._split(tokens, -1)
-        first = self.withheld.expand(*tokens.shape[:2], 1, -1)
-        before = torch.cat([first, self.image.embed(image), self.bev.embed(bev[..., :-1])], dim=2)
-        before = torch.where(one_pass[..., None, None], self.withheld, before)
-        return torch.cat([context.prefix, context.slots + before], dim=2)
+        (before, above), rows = self.neighbour_tables(), tokens + self.first_rows
+        neighbours = F.pad(F.embedding(rows[..., :-1], before), (0, 0, 1, 0))
+        neighbours = neighbours + F.embedding(rows[..., self.above], above) * (self.above >= 0)[:, None]
+        neighbours = torch.where(one_pass[..., None, None], self.withheld, neighbours)
+        return torch.cat([context.prefix, context.slots + neighbours], dim=2)
 
-    def token_logits(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """The image's and the BEV's logits, from whole frames of (..., slots, width) hidden states."""
-        image, bev = self._split(hidden[..., self.prefix_slots :, :], -2)
-        return self.image.logits(image), self.bev.logits(bev)
+    def hidden(self, context: Context, tokens: Tensor, one_pass: Tensor) -> Tensor:
+        """(B, T, N, width) states of the token slots, without a cache."""
+        return self.transformer(self.inputs(context, tokens, one_pass), context.condition)[
+            :, :, self.prefix_slots :
+        ]
 
-    def occupancy_logits(self, hidden: Tensor, context: Context) -> Tensor:
-        """(B, T, rows, columns) from (B, T, slots, width) hidden states."""
-        patches = (
-            self.occupancy_head(hidden[:, :, -self.bev.count :]).flatten(0, 1).mT.unflatten(-1, self.bev.shape)
-        )
-        change, keep = F.pixel_shuffle(patches, self.patch).unbind(1)
-        logits = EMPTY_LOGIT + change + 2 * keep.sigmoid() * self.persistence(context.moved_occupancy)[:, 0]
-        return logits.unflatten(0, hidden.shape[:2])
+    def token_logits(self, hidden: Tensor, guess: Tensor) -> list[Tensor]:
+        """Each stream's logits, from (..., N, width) states and the context's guess."""
+        parts = zip(self.streams.values(), hidden.split(self.counts, -2), guess.split(self.counts, -2))
+        return [
+            stream.logits(states, codes[..., : stream.dimensions], stream.output_weights())
+            for stream, states, codes in parts
+        ]
 
-    def predict(self, clip: TokenClip, one_pass: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Image, BEV and occupancy logits of each frame after the first `history`, without a cache."""
-        context = self.context(clip)
-        inputs = self.inputs(context, clip.tokens[:, self.config.history :], one_pass)
-        hidden = self.transformer(inputs, context.condition)
-        return *self.token_logits(hidden), self.occupancy_logits(hidden, context)
+    def bev_states(self, hidden: Tensor) -> Tensor:
+        """(B, N, width) to (B, width, rows, columns)."""
+        return hidden[:, -self.counts[-1] :].mT.unflatten(-1, self.streams["bev"].shape)
 
-    def forward(self, clip: TokenClip, one_pass: Tensor) -> dict[str, Tensor]:
-        *logits, occupancy_logits = self.predict(clip, one_pass)
-        future = clip.frames(self.config.history)
-        image, bev = (
-            F.cross_entropy(scores.flatten(0, 2), tokens.flatten())
-            for scores, tokens in zip(logits, self._split(future.tokens, -1))
-        )
-        occupancy = occupancy_loss(occupancy_logits, future.occupancy)
-        loss = image + bev + self.config.occupancy_weight * occupancy
-        return {"loss": loss, "image": image, "bev": bev, "occupancy": occupancy}
+    def forecast_paths(self, hidden: Tensor, hints: Hints, tracks: Tensor, text: Tensor, plan: Plan) -> Paths:
+        """From B frames' own states, hints and tracks."""
+        assert self.paths, "tracks need the LiDAR"
+        road = hints.maps[:, self.config.history : self.config.history + 2]
+        return self.paths(tracks, self.bev_states(hidden), road, text, plan)
+
+    def forward(self, clip: TokenClip, hints: Hints, one_pass: Tensor, labels: Labels) -> dict[str, Tensor]:
+        context, future = self.context(clip, hints), clip.frames(self.config.history)
+        hidden = self.hidden(context, future.tokens, one_pass)
+        streams = zip(self.streams, self.token_logits(hidden, context.guess), future.tokens.split(self.counts, -1))
+        terms = {
+            name: F.cross_entropy(logits.flatten(0, 2).float(), tokens.flatten())
+            for name, logits, tokens in streams
+        }
+        terms["signal"] = SIGNAL_WEIGHT * signal_loss(self.signal(hidden), labels.signal)
+        if self.bev_stem:
+            hidden, tracks, text = hidden.flatten(0, 1), future.tracks.flatten(0, 1), future.text.flatten(0, 1)
+            logits = self.bev_stem.occupancy_logits(self.bev_states(hidden), hints.maps)
+            occupancy = F.binary_cross_entropy_with_logits(logits, labels.occupancy.flatten(0, 1))
+            paths = self.forecast_paths(
+                hidden, hints, tracks, text, Plan(*(part.flatten(0, 1) for part in labels.plan))
+            )
+            terms["occupancy"] = self.config.occupancy_weight * occupancy
+            terms["paths"] = PATH_WEIGHT * path_loss(
+                paths, PathLabels(*(part.flatten(0, 1) for part in labels.paths))
+            )
+        return {"loss": torch.stack(list(terms.values())).sum(), **terms}

@@ -9,32 +9,34 @@ from drivewm.world.config import DecoderConfig, TokenizerConfig, WorldConfig
 from drivewm.world.dynamics import Dynamics
 from drivewm.world.model import TokenWorldModel
 from drivewm.world.perception import Perception
-from drivewm.world.tokenizers import Tokenizers
+from drivewm.world.text import Captions
 
 if TYPE_CHECKING:
     from drivewm.world.decoder import VideoDecoder
 
+CAPTIONS = "captions.safetensors"
+
 
 def load_perception(run: Run) -> Perception:
-    config = TokenizerConfig.model_validate(run.config("tokenizer")["model"])
-    jepa = load_jepa(run)
-    tokenizers = Tokenizers(config, jepa.config.voxels, jepa.encoder.bev_channels)
-    run.load("tokenizer", tokenizers)
-    return Perception(jepa, tokenizers)
+    stored = run.config("tokenizer")
+    config, rig = TokenizerConfig.model_validate(stored["model"]), Rig.model_validate(stored["rig"])
+    perception = Perception(config, rig, load_jepa(run) if config.lidar else None)
+    run.load("tokenizer", perception.tokenizers)
+    return perception
 
 
 def load_world_model(run: Run, device: str = "cpu") -> TokenWorldModel:
-    config = run.config("world")
-    perception = load_perception(run)
-    dynamics = Dynamics(WorldConfig.model_validate(config["model"]), perception.tokenizers, config["text_width"])
+    stored, perception = run.config("world"), load_perception(run)
+    config = WorldConfig.model_validate(stored["model"])
+    dynamics = Dynamics(config, perception, stored["text_width"])
     run.load("world", dynamics)
-    return TokenWorldModel(perception.to(device), dynamics.to(device), Rig.model_validate(config["rig"]))
+    captions = Captions(config, run.folder / CAPTIONS)
+    return TokenWorldModel(perception.to(device), dynamics.to(device), captions, stored["knows_objects"])
 
 
 def load_decoder(run: Run, device: str = "cpu") -> "VideoDecoder":
-    from drivewm.world.decoder import (
-        VideoDecoder,
-    )  # diffusers takes seconds to import, and driving needs none of it
+    # diffusers takes seconds to import, and driving needs none of it.
+    from drivewm.world.decoder import VideoDecoder
 
     decoder = VideoDecoder(DecoderConfig.model_validate(run.config("decoder")["model"]))
     run.load("decoder", decoder)

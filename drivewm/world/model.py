@@ -1,109 +1,141 @@
 """The token world model as its users see it: observe, imagine, sample."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from drivewm.core.action import action_of, integrate, motion_of
+from drivewm.core.action import action_of, integrate
+from drivewm.core.errors import InputError
 from drivewm.core.forecast import Forecast, WorldModel
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array, flatten
-from drivewm.core.rig import Rig
-from drivewm.world.clip import TokenClip, join
+from drivewm.world.clip import join
 from drivewm.world.config import SamplingConfig
 from drivewm.world.dynamics import Dynamics
+from drivewm.world.forecasting import forecast_paths, moved_copies, paint_paths, standing_scene
+from drivewm.world.hints import hints_for
+from drivewm.world.paths import Paths
 from drivewm.world.perception import Perception
-from drivewm.world.sampling import (
-    Choose,
-    decode_one_pass,
-    decode_token_by_token,
-    most_likely,
-    prefill,
-    top_k_sampler,
-)
-from drivewm.world.text import embed_captions
-from drivewm.world.transformer import Cache
+from drivewm.world.rollout import Imagined, Prompt, Rollout
+from drivewm.world.sampling import prefill
+from drivewm.world.state import TokenState, blank_frames
+from drivewm.world.text import Captions
+from drivewm.world.tokenizers import MAPS
+from drivewm.world.tracks import as_values, follow
 
-
-@dataclass(frozen=True)
-class TokenState:
-    past: TokenClip  # the last `history` frames
-    cache: Cache
-    world_from_ego: Array | None
+LIKELIEST = SamplingConfig(passes=1, top_k=1, temperature=0.01)
 
 
 class TokenWorldModel(WorldModel[TokenState]):
-    def __init__(self, perception: Perception, dynamics: Dynamics, rig: Rig) -> None:
-        self.perception, self.dynamics, self.rig = perception, dynamics, rig
-        self.step_s = dynamics.config.step_s
-
-    def _blank(self, actions: Array) -> TokenClip:
-        """Frames with no content and no text, reached by (B, T, 2) actions."""
-        model, size = self.dynamics, actions.shape[:2]
-        zeros = model.positions.new_zeros
-        return TokenClip(
-            tokens=zeros(*size, model.token_slots, dtype=torch.long),
-            occupancy=zeros(*size, model.grid.rows, model.grid.columns),
-            action=self._tensor(actions),
-            motion=self._tensor(motion_of(actions, self.step_s)),
-            text=zeros(*size, model.config.text_tokens, model.text.in_features),
-            present=~zeros(*size, dtype=torch.bool),
-        )
-
-    def _tensor(self, values: Array) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self.perception.device)
+    def __init__(
+        self, perception: Perception, dynamics: Dynamics, captions: Captions, knows_objects: bool
+    ) -> None:
+        self.perception, self.dynamics, self.captions = perception, dynamics, captions
+        self.knows_objects = knows_objects  # it was trained on labelled boxes
+        self.rig, self.step_s = perception.rig, dynamics.config.step_s
 
     def empty_state(self) -> TokenState:
         """The state of having seen nothing."""
-        padding = self._blank(np.zeros((1, self.dynamics.config.history, 2)))
+        padding = blank_frames(self.perception, self.dynamics, np.zeros((1, self.dynamics.config.history, 2)))
+        maps = padding.occupancy[:, :1].repeat(1, len(MAPS), 1, 1)
         return TokenState(
-            padding._replace(present=~padding.present), self.dynamics.transformer.empty_cache(), None
+            padding._replace(present=~padding.present), self.dynamics.transformer.empty_cache(), maps, maps
         )
 
     @torch.inference_mode()
     def observe(self, frame: Frame, state: TokenState | None) -> TokenState:
-        state = state or self.empty_state()
+        state, perception, model = state or self.empty_state(), self.perception, self.dynamics
         before = frame.world_from_ego if state.world_from_ego is None else state.world_from_ego
-        motion = flatten(np.linalg.inv(before) @ frame.world_from_ego)[None, None]
-        readings = self.perception.read([frame])
-        seen = self._blank(action_of(motion, self.step_s))._replace(
-            tokens=self.perception.tokenise(readings)[None],
-            occupancy=self._tensor(readings.occupancy[None].numpy()),
-            motion=self._tensor(motion),
+        motion = flatten(np.linalg.inv(before) @ frame.world_from_ego)
+        percept = perception.perceive(perception.read([frame]))
+        seen = blank_frames(perception, model, action_of(motion[None, None], self.step_s))
+        seen.tokens[:, 0], seen.occupancy[:, 0], seen.motion[:] = (
+            percept.tokens,
+            percept.maps[:, 0],
+            torch.tensor(motion),
         )
+        seen.tracks[:] = torch.from_numpy(
+            as_values(follow(state.tracks[0], percept.objects[0], motion, self.step_s))
+        )
+
         clip, cache = join(state.past, seen), state.cache.fork(1)
-        prefill(self.dynamics, self.dynamics.context(clip), seen.tokens, cache)
-        return TokenState(clip.frames(1), cache, frame.world_from_ego)
+        hints = hints_for(perception, clip, state.drawn, model.config.history)
+        hidden = prefill(model, model.context(clip, hints), percept.tokens, cache)
+        drawn = perception.decode(percept.tokens, objects=False).maps
+        return TokenState(clip.frames(1), cache, percept.maps, drawn, hidden, hints, frame.world_from_ego)
 
+    def observe_all(self, frames: Sequence[Frame]) -> TokenState:
+        state = self.empty_state()
+        for frame in frames:
+            state = self.observe(frame, state)
+        return state
+
+    @torch.inference_mode()
+    def paths(self, state: TokenState, actions: Array, told: bool = True) -> Paths:
+        """Where the state's tracks go, under each of (B, T, 2) action sequences. Untold, they cannot react."""
+        state = state.repeated(len(actions))
+        return forecast_paths(self.dynamics, state, actions, torch.zeros_like(state.past.text[:, -1]), told)
+
+    @torch.inference_mode()
     def imagine(self, state: TokenState, actions: Array) -> Forecast:
-        future = self._roll_out(state, self._blank(actions), most_likely, one_pass=True)
-        return Forecast(self.dynamics.grid, future.occupancy.cpu().numpy(), integrate(actions, self.step_s))
+        """Objects follow their paths through the standing scene. With no paths to go by, frames are rolled out."""
+        grid, now_from_ego = self.perception.grid, integrate(actions, self.step_s)
+        if not self.rig.lidar:
+            raise InputError("this model has no LiDAR, and so no occupancy to forecast")
+        if not self.knows_objects or actions.shape[1] > self.dynamics.config.horizon:
+            return Forecast(grid, self.rolled_out_occupancy(state, actions), now_from_ego)
+        objects = paint_paths(self.paths(state, actions), state.tracks, now_from_ego, grid)
+        standing = moved_copies(standing_scene(state, grid), now_from_ego, grid)
+        *logits, stop_line_m = self.dynamics.signal(state.hidden)[0].tolist()
+        drivable, stop_lines = state.maps[0, 1:3].cpu().numpy()
+        return Forecast(
+            grid,
+            np.maximum(standing, objects),
+            now_from_ego,
+            objects=objects,
+            drivable=drivable,
+            stop_lines=stop_lines,
+            signal=torch.tensor(logits).softmax(0).numpy(),
+            stop_line_m=stop_line_m,
+        )
 
-    def sample(self, state: TokenState, actions: Array, text: str, config: SamplingConfig, seed: int) -> TokenClip:
-        """Draw one future for each of (B, T, 2) action sequences."""
-        future, model = self._blank(actions), self.dynamics.config
-        if text.strip():
-            future.text.copy_(embed_captions([text], model.text_model, model.text_tokens))
-        return self._roll_out(state, future, top_k_sampler(config, seed), config.one_pass)
+    def rolled_out_occupancy(self, state: TokenState, actions: Array) -> Array:
+        """(B, T, rows, columns) probabilities, at one pass a frame."""
+        rollout, steps = self.rollout(state, len(actions), LIKELIEST, seed=0), []
+        for step in range(actions.shape[1]):
+            rollout.step(actions[:, step:])
+            steps.append(rollout.expect_occupancy())
+        return torch.stack(steps, dim=1).cpu().numpy()
 
-    @torch.inference_mode()
-    def _roll_out(self, state: TokenState, future: TokenClip, choose: Choose, one_pass: bool) -> TokenClip:
-        copies, steps = future.present.shape
-        history = self.dynamics.config.history
-        clip, cache = join(state.past.repeated(copies), future), state.cache.fork(copies)
-        for step in range(steps):
-            context = self.dynamics.context(clip.frames(step, step + history + 1))
-            if one_pass:
-                tokens, occupancy = decode_one_pass(self.dynamics, context, cache, choose)
-            else:
-                tokens = decode_token_by_token(self.dynamics, context, cache, choose)
-                occupancy = self.perception.tokenizers.bev.decode(self.perception.split(tokens)[1])
-            clip.tokens[:, history + step], clip.occupancy[:, history + step] = tokens, occupancy
-        return clip.frames(history)
+    def rollout(self, state: TokenState, futures: int, config: SamplingConfig, seed: int) -> Rollout:
+        if self.perception.device.type == "cuda" if config.compile is None else config.compile:
+            self.dynamics.transformer.compile_steps()
+        return Rollout(self.perception, self.dynamics, state, futures, config, seed)
 
-    @torch.inference_mode()
-    def preview(self, tokens: Tensor) -> Tensor:
-        """(T, N) tokens as (T, 3, H, W) images, by the tokenizer's own decoder."""
-        return self.perception.tokenizers.image.decode(self.perception.split(tokens)[0])
+    def prompt(self, texts: Sequence[str], negative: str = "") -> Prompt:
+        """One text for each future."""
+        return Prompt(self._embed(texts), self._embed([negative] * len(texts)))
+
+    def _embed(self, texts: Sequence[str]) -> Tensor:
+        model = self.dynamics
+        embeddings = model.positions.new_zeros(len(texts), model.config.text_tokens, model.text.in_features)
+        if told := [number for number, text in enumerate(texts) if text.strip()]:
+            embeddings[told] = self.captions.embed([texts[number] for number in told]).to(embeddings)
+        return embeddings
+
+    def sample(
+        self,
+        state: TokenState,
+        actions: Array,
+        config: SamplingConfig,
+        seed: int,
+        prompt: Prompt | None = None,
+        steered: bool = True,
+    ) -> Iterator[Imagined]:
+        """Draw one future for each of (B, T, 2) action sequences, a frame at a time."""
+        rollout = self.rollout(state, len(actions), config, seed)
+        if prompt:
+            rollout.tell(prompt)
+        return (rollout.step(actions[:, step:], steered) for step in range(actions.shape[1]))

@@ -3,56 +3,112 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from accelerate.utils import send_to_device
 from torch import Tensor, nn
 
+from drivewm.core.boxes import BOX
 from drivewm.core.errors import InputError
+from drivewm.core.forecast import BevGrid
 from drivewm.core.frame import Frame
-from drivewm.data.sensors import fit_image
+from drivewm.core.geometry import Array
+from drivewm.core.rig import Rig
+from drivewm.data.resampling import cropped_camera
 from drivewm.lidar.jepa import AdLJepa
-from drivewm.lidar.occupancy import occupancy
+from drivewm.lidar.occupancy import RELIEF_LAYERS, relief
 from drivewm.lidar.voxels import Voxels, batch_voxels, voxelise
-from drivewm.world.tokenizers import Tokenizers, from_pixels
+from drivewm.world.config import TokenizerConfig
+from drivewm.world.tokenizers import MAPS, BevTokenizer, ImageTokenizer, Tokenizers, from_pixels
+
+SEEN_SCORE, DRAWN_SCORE = 0.25, 0.45  # for an object to count, in a scan and in generated tokens
+NO_GRID = BevGrid(0, 0, 1, 1, 0, 0)
 
 
 class Readings(NamedTuple):
-    images: Tensor  # (B, 3, H, W) in [-1, 1]
-    voxels: Voxels
-    occupancy: Tensor  # (B, rows, columns) bool
+    images: Tensor  # (B, cameras, 3, H, W) in [-1, 1]
+    voxels: Voxels | None
+    relief: Tensor  # (B, RELIEF_LAYERS, rows, columns); the first layer is the occupancy
+
+
+class Percept(NamedTuple):
+    """What B frames hold. Without LiDAR, the maps have no cells and there are no objects."""
+
+    tokens: Tensor  # (B, N): each camera's, then the BEV's
+    maps: Tensor  # (B, MAPS, rows, columns) in [0, 1]
+    objects: list[Array]  # BOX records
+
+
+def model_rig(rig: Rig, config: TokenizerConfig) -> Rig:
+    """The sensors of a data set's rig that the model uses, at the model's size."""
+    size = config.image
+    cameras = tuple(cropped_camera(camera, size.height, size.width) for camera in rig.cameras[: config.cameras])
+    return Rig(lidar=rig.lidar if config.lidar else None, cameras=cameras, rate_hz=rig.rate_hz)
 
 
 class Perception(nn.Module):
-    def __init__(self, jepa: AdLJepa, tokenizers: Tokenizers) -> None:
+    def __init__(self, config: TokenizerConfig, rig: Rig, jepa: AdLJepa | None) -> None:
         super().__init__()
-        self.jepa, self.tokenizers = jepa, tokenizers
+        self.config, self.rig, self.jepa = config, rig, jepa
+        image = ImageTokenizer(config.image) if rig.cameras else None
+        bev = BevTokenizer(config.bev, jepa.config.voxels, jepa.encoder.bev_channels) if jepa else None
+        self.tokenizers = Tokenizers(image, bev)
+        self.grid = bev.grid if bev else NO_GRID
+        self.image_tokens = len(rig.cameras) * image.autoencoder.tokens if image else 0
 
     @property
     def device(self) -> torch.device:
-        return self.jepa.empty_token.device
+        return next(self.parameters()).device
 
     def read(self, frames: Sequence[Frame]) -> Readings:
-        """Fit the first camera and the LiDAR of each frame to the model's sizes, on the CPU."""
-        size = self.tokenizers.config.image
-        images, scans, grids = [], [], []
-        for frame in frames:
-            if frame.points is None or not frame.images:
-                raise InputError(
-                    f"the frame at {frame.time:g} s lacks a camera or the LiDAR; the model needs both"
-                )
-            images.append(torch.tensor(fit_image(next(iter(frame.images.values())), size.height, size.width)))
-            scans.append(voxelise(frame.points, self.jepa.config.voxels))
-            grids.append(torch.from_numpy(occupancy(frame.points, self.tokenizers.bev.grid)))
-        return Readings(from_pixels(torch.stack(images)), batch_voxels(scans), torch.stack(grids))
+        """Frames of the model's rig, as tensors on the CPU."""
+        size, grid = self.config.image, self.grid
+        pixels = np.empty((len(frames), len(self.rig.cameras), size.height, size.width, 3), np.uint8)
+        reliefs = np.empty((len(frames), RELIEF_LAYERS, grid.rows, grid.columns), np.float32)
+        scans = []
+        for number, frame in enumerate(frames):
+            for place, camera in enumerate(self.rig.cameras):
+                if np.shape(frame.images.get(camera.name, ())) != pixels.shape[2:]:
+                    wanted = f"{size.width}x{size.height} picture from camera {camera.name!r}"
+                    raise InputError(f"the frame at {frame.time:g} s has no {wanted}, which the model needs")
+                pixels[number, place] = frame.images[camera.name]
+            if self.jepa:
+                if frame.points is None:
+                    raise InputError(f"the frame at {frame.time:g} s has no LiDAR scan, which the model needs")
+                scans.append(voxelise(frame.points, self.jepa.config.voxels))
+                reliefs[number] = relief(frame.points, grid)
+        voxels = batch_voxels(scans) if scans else None
+        return Readings(from_pixels(torch.from_numpy(pixels)), voxels, torch.from_numpy(reliefs))
 
     @torch.no_grad()
-    def tokenise(self, readings: Readings) -> Tensor:
-        """(B, tokens): the image's, then the BEV's."""
-        readings = send_to_device(readings, self.device)
-        bev = self.tokenizers.bev.encode(self.jepa.features(readings.voxels))
-        return torch.cat([self.tokenizers.image.encode(readings.images), bev], dim=1)
+    def perceive(self, readings: Readings) -> Percept:
+        images, voxels, reliefs = send_to_device(readings, self.device)
+        image, bev = self.tokenizers.image, self.tokenizers.bev
+        tokens = [image.encode(images.flatten(0, 1)).reshape(len(images), -1)] if image else []
+        if not (bev and self.jepa):
+            return self.decode(tokens[0])
+        _, bev_tokens, scene = bev.encode(self.jepa.features(voxels), reliefs)
+        maps = torch.cat([reliefs[:, :1], scene.maps[:, 1:].sigmoid()], dim=1)
+        return Percept(torch.cat([*tokens, bev_tokens], dim=1), maps, bev.objects(scene, SEEN_SCORE))
+
+    @torch.no_grad()
+    def decode(self, tokens: Tensor, objects: bool = True) -> Percept:
+        """What (B, N) tokens alone show from above."""
+        bev, nothing = self.tokenizers.bev, [np.zeros(0, BOX)] * len(tokens)
+        if not bev:
+            return Percept(tokens, torch.zeros(len(tokens), len(MAPS), 0, 0, device=tokens.device), nothing)
+        scene = bev.decode(self.split(tokens)[1])
+        return Percept(tokens, scene.maps.sigmoid(), bev.objects(scene, DRAWN_SCORE) if objects else nothing)
+
+    @torch.no_grad()
+    def preview(self, tokens: Tensor) -> Tensor:
+        """(..., N) tokens as (..., cameras, 3, H, W) images, by the tokenizer's own decoder."""
+        image, size = self.tokenizers.image, self.config.image
+        shape = (*tokens.shape[:-1], len(self.rig.cameras), 3, size.height, size.width)
+        if not image:
+            return torch.zeros(shape, device=tokens.device)
+        return image.decode(self.split(tokens)[0].reshape(-1, image.autoencoder.tokens)).reshape(shape)
 
     def split(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """The image's and the BEV's part of (..., tokens)."""
-        rows, columns = self.tokenizers.image.autoencoder.token_shape
-        return tokens[..., : rows * columns], tokens[..., rows * columns :]
+        """The cameras' and the BEV's part of (..., N) tokens."""
+        return tokens[..., : self.image_tokens], tokens[..., self.image_tokens :]

@@ -13,6 +13,7 @@ class Quantiser(nn.Module):
 
     def __init__(self, levels: Sequence[int]) -> None:
         super().__init__()
+        self.level_counts = tuple(levels)
         self.vocabulary, self.dimensions = math.prod(levels), len(levels)
         self.register_buffer("levels", torch.tensor(levels), persistent=False)
         self.register_buffer("place_values", torch.tensor([1, *levels[:-1]]).cumprod(0), persistent=False)
@@ -25,5 +26,7 @@ class Quantiser(nn.Module):
         return self.codes(tokens) + (bounded - bounded.detach()), tokens
 
     def codes(self, tokens: Tensor) -> Tensor:
-        digits = tokens[..., None] // self.place_values % self.levels
-        return digits * 2 / (self.levels - 1) - 1
+        return self.digits(tokens) * 2 / (self.levels - 1) - 1
+
+    def digits(self, tokens: Tensor) -> Tensor:
+        return tokens[..., None] // self.place_values % self.levels

@@ -2,45 +2,88 @@
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import save
 from torch import Tensor
 from torch.nn import functional as F
 
+from drivewm.core.checkpoint import read_tensors
 from drivewm.core.errors import InputError
+from drivewm.core.files import digest, replacing
+from drivewm.core.progress import track
+from drivewm.world.config import WorldConfig
+from drivewm.world.pretrained import loading_pretrained
 
 MAX_TOKENS = 64
+BATCH = 64
 
 
 @cache
 def _load_t5(name: str) -> tuple[Any, Any]:
-    from transformers import AutoTokenizer, T5EncoderModel, logging  # seconds, which driving need not pay
+    from transformers import AutoTokenizer, T5EncoderModel  # seconds, which driving need not pay
 
-    logging.disable_progress_bar()
-    try:
+    with loading_pretrained(name, "world.text_model"), torch.random.fork_rng():
         return AutoTokenizer.from_pretrained(name), T5EncoderModel.from_pretrained(
             name, use_safetensors=True
         ).eval()
-    except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"text model {name}: {cause} (world.text_model takes a hub name or a folder)") from error
+
+
+def _pooled(words: Tensor, states: Tensor, slots: int) -> Tensor:
+    """(slots, width). The first is the bag of words, which carries over to new wordings better than states do."""
+    stretches = F.adaptive_avg_pool1d(states.T, slots - 1).T
+    pooled = torch.cat([words.mean(0, keepdim=True), stretches])
+    return F.layer_norm(pooled, pooled.shape[1:])
 
 
 @torch.no_grad()
 def embed_captions(captions: Sequence[str], model: str, slots: int) -> Tensor:
-    """(captions, slots, width). T5's states are averaged into `slots` stretches; no caption gives zeros."""
+    """(captions, slots, width). No caption gives zeros."""
     tokenizer, encoder = _load_t5(model)
-    embeddings = []
-    for start in range(0, len(captions), 64):
-        batch = list(captions[start : start + 64])
-        inputs = tokenizer(batch, padding=True, return_tensors="pt", verbose=False)
-        lengths = inputs["attention_mask"].sum(1).tolist()
-        if max(lengths) > MAX_TOKENS:
-            longest = batch[lengths.index(max(lengths))]
-            raise InputError(f"text {longest[:30]!r}...: {max(lengths)} tokens, and the limit is {MAX_TOKENS}")
-        states = encoder(input_ids=inputs["input_ids"], attention_mask=inputs["attention_mask"]).last_hidden_state
-        for caption, state, length in zip(batch, states, lengths):
-            pooled = F.adaptive_avg_pool1d(state[: max(length, 1)].T, slots).T
-            embeddings.append(F.layer_norm(pooled, pooled.shape[1:]) * bool(caption.strip()))
-    return torch.stack(embeddings)
+    ids = tokenizer(list(captions), verbose=False)["input_ids"]
+    order = sorted(
+        range(len(captions)), key=lambda number: len(ids[number])
+    )  # so that batches need little padding
+    if len(ids[order[-1]]) > MAX_TOKENS:
+        longest, count = captions[order[-1]], len(ids[order[-1]])
+        raise InputError(f"text {longest[:30]!r}...: {count} tokens, and the limit is {MAX_TOKENS}")
+    embeddings = torch.zeros(len(captions), slots, encoder.config.d_model)
+    order = [number for number in order if captions[number]]
+    starts = range(0, len(order), BATCH)
+    for start in track(starts, "embedding captions", len(starts), show=len(starts) > 10):
+        numbers = order[start : start + BATCH]
+        inputs = tokenizer([captions[number] for number in numbers], padding=True, return_tensors="pt")
+        words = encoder.get_input_embeddings()(inputs["input_ids"])
+        states = encoder(inputs_embeds=words, attention_mask=inputs["attention_mask"]).last_hidden_state
+        for row, number in enumerate(numbers):
+            embeddings[number] = _pooled(words[row, : len(ids[number])], states[row, : len(ids[number])], slots)
+    return embeddings
+
+
+def _plain(caption: str) -> str:
+    return " ".join(caption.lower().split()).rstrip(".!")
+
+
+class Captions:
+    """Embeds captions. Those in the file at `path` need no T5, and so no download."""
+
+    def __init__(self, config: WorldConfig, path: Path) -> None:
+        self.config, self.path = config, path
+        self._known = read_tensors(path) if path.exists() else {}
+
+    def _key(self, caption: str) -> str:
+        return digest(self.config.text_model, str(self.config.text_tokens), caption)
+
+    def embed(self, captions: Sequence[str]) -> Tensor:
+        """(captions, slots, width)."""
+        keys = {caption: self._key(caption) for caption in map(_plain, captions)}
+        if missing := [caption for caption, key in keys.items() if key not in self._known]:
+            embeddings = embed_captions(missing, self.config.text_model, self.config.text_tokens).half()
+            self._known |= {keys[caption]: row.clone() for caption, row in zip(missing, embeddings)}
+        return torch.stack([self._known[keys[_plain(caption)]] for caption in captions]).float()
+
+    def save(self) -> None:
+        with replacing(self.path) as scratch:
+            scratch.write_bytes(save(self._known))

@@ -1,12 +1,16 @@
 """A causal transformer over frames of equally many slots, with a sliding window and a key-value cache."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from drivewm.world.attention import attend
 from drivewm.world.config import WorldConfig
+
+Modulation = Sequence[Tensor]  # a scale and a shift for the attention, then for the MLP
 
 
 @dataclass
@@ -15,26 +19,23 @@ class Cache:
 
     entries: Tensor  # (layers, 2, B, heads, window * slots, head width)
     length: int = 0
-    position: int = 0  # slots seen since the start
 
     def fork(self, copies: int) -> "Cache":
         """An independent cache for each of `copies` futures of one past."""
-        layers, _, _, *rest = self.entries.shape
-        entries = self.entries.new_empty(layers, 2, copies, *rest)
-        entries[..., : self.length, :] = self.entries[..., : self.length, :]
-        return Cache(entries, self.length, self.position)
+        return Cache(self.entries.repeat(1, 1, copies, 1, 1, 1), self.length)
 
-    def make_room(self, slots: int) -> None:
-        """Drop the oldest frame if the window is full."""
-        if self.length == self.entries.shape[-2]:
-            self.length -= slots
-            self.entries[..., : self.length, :] = self.entries[..., slots:, :].clone()
+    def with_batch(self, size: int) -> "Cache":
+        """Cut down to its first `size` rows, or repeated up to them."""
+        have = self.entries.shape[2]
+        if size < have:
+            return Cache(self.entries[:, :, :size].clone(), self.length)
+        return self if size == have else self.fork(size // have)
 
 
-def _rotate(heads: Tensor, turns: Tensor) -> Tensor:
+def _rotate(heads: Tensor, angles: Tensor) -> Tensor:
     """Rotary embedding of the frame number. Only differences matter, so the window can slide."""
-    pairs = torch.view_as_complex(heads.float().unflatten(-1, (-1, 2)))
-    return torch.view_as_real(pairs * turns).flatten(-2).type_as(heads)
+    (first, second), cos, sin = heads.chunk(2, dim=-1), angles.cos(), angles.sin()
+    return torch.cat([first * cos - second * sin, first * sin + second * cos], dim=-1).type_as(heads)
 
 
 class Block(nn.Module):
@@ -44,67 +45,90 @@ class Block(nn.Module):
         self.modulation = nn.Linear(width, 4 * width)
         nn.init.zeros_(self.modulation.weight)
         nn.init.zeros_(self.modulation.bias)
-        self.qkv = nn.Linear(width, 3 * width, bias=False)
-        self.mix = nn.Linear(width, width, bias=False)
-        self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.qkv, self.mix = nn.Linear(width, 3 * width, bias=False), nn.Linear(width, width, bias=False)
+        self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
 
-    def forward(
-        self, x: Tensor, condition: Tensor, turns: Tensor, mask: Tensor | None, cached: Tensor | None
-    ) -> Tensor:
-        """`x` is (B, T, slots, width). This call fills the end of `cached`, and attends to all of it."""
-        scale, shift, mlp_scale, mlp_shift = self.modulation(condition)[:, :, None].chunk(4, dim=-1)
-        normed = torch.addcmul(shift, F.layer_norm(x, x.shape[-1:]), 1 + scale)
-        qkv = self.qkv(normed).flatten(1, 2).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        (query, key), value = _rotate(qkv[:2], turns), qkv[2]
-        if cached is not None:
-            cached[0, :, :, -key.shape[2] :], cached[1, :, :, -key.shape[2] :] = key, value
-            key, value = cached
-        causal = mask is None and query.shape[2] > 1
-        attended = F.scaled_dot_product_attention(query, key, value, mask, is_causal=causal)
-        x = x + self.mix(attended.transpose(1, 2).reshape(x.shape))
-        return x + self.mlp(torch.addcmul(mlp_shift, F.layer_norm(x, x.shape[-1:]), 1 + mlp_scale))
+    def modulate(self, condition: Tensor) -> Modulation:
+        scale, shift, mlp_scale, mlp_shift = self.modulation(condition)[..., None, :].chunk(4, dim=-1)
+        return 1 + scale, shift, 1 + mlp_scale, mlp_shift
+
+    def project(self, x: Tensor, modulation: Modulation) -> Tensor:
+        """(B, ..., width) to queries, keys and values: (3, B, heads, slots, head width)."""
+        width = x.shape[-1]
+        qkv = F.linear(torch.addcmul(modulation[1], F.layer_norm(x, (width,)), modulation[0]), self.qkv.weight)
+        return qkv.view(len(x), -1, 3, self.heads, width // self.heads).permute(2, 0, 3, 1, 4)
+
+    def finish(self, x: Tensor, attended: Tensor, modulation: Modulation) -> Tensor:
+        x = x + F.linear(attended.transpose(1, 2).reshape(x.shape), self.mix.weight)
+        normed = torch.addcmul(modulation[3], F.layer_norm(x, x.shape[-1:]), modulation[2])
+        return x + self.down(self.up(normed).relu_())
 
 
 class Transformer(nn.Module):
+    frequencies: Tensor
+    places: Tensor
+
     def __init__(self, config: WorldConfig, slots: int) -> None:
         super().__init__()
         self.config, self.slots = config, slots
-        self.blocks = nn.ModuleList(Block(config.width, config.heads) for _ in range(config.layers))
+        self.blocks: Sequence[Block] = nn.ModuleList(  # type: ignore[assignment]
+            Block(config.width, config.heads) for _ in range(config.layers)
+        )
         self.norm = nn.LayerNorm(config.width)
         pairs = config.width // config.heads // 2
-        self._frequencies = 100.0 ** -(torch.arange(pairs, dtype=torch.float64) / pairs)
-
-    def empty_cache(self) -> Cache:
-        config = self.config
-        shape = (config.layers, 2, 1, config.heads, config.window * self.slots, config.width // config.heads)
-        return Cache(self.norm.weight.new_empty(shape))
-
-    def _turns(self, frames: Tensor) -> Tensor:
-        angles = frames[:, None] * self._frequencies
-        return torch.polar(torch.ones_like(angles), angles).to(self.norm.weight.device, torch.complex64)
+        self.register_buffer("frequencies", 100.0 ** -(torch.arange(pairs) / pairs), persistent=False)
+        self.register_buffer("places", torch.arange(config.window * slots), persistent=False)
+        self._static_step: Callable[..., Tensor] | None = None
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
         """Whole frames: (B, T, slots, width) inputs under (B, T, width) conditions."""
-        frame = torch.arange(x.shape[1]).repeat_interleave(self.slots)
-        mask = None
-        if x.shape[1] > self.config.window:
-            mask = (frame[:, None] - frame < self.config.window).tril().to(x.device)
-        turns = self._turns(frame)
+        frame = torch.arange(x.shape[1], device=x.device).repeat_interleave(self.slots)
+        mask = frame[:, None] - frame < self.config.window if x.shape[1] > self.config.window else None
         for block in self.blocks:
-            x = block(x, condition, turns, mask, None)
+            modulation = block.modulate(condition)
+            query, key, value = block.project(x, modulation)
+            query, key = (_rotate(heads, frame[:, None] * self.frequencies) for heads in (query, key))
+            attended = attend(query, key, value, mask)
+            x = block.finish(x, attended, modulation)
         return self.norm(x)
 
-    def extend(self, x: Tensor, condition: Tensor, cache: Cache) -> Tensor:
-        """The next (B, n, width) slots of one frame, under its (B, width) condition. Advances `cache`."""
-        cache.make_room(self.slots)
-        count, start = x.shape[1], cache.length
-        mask = None
-        if count > 1 and start:
-            mask = x.new_full((count, start + count), -torch.inf).triu(start + 1)
-        turns = self._turns(torch.tensor([cache.position // self.slots]))
-        x, condition = x[:, None], condition[:, None]
-        for block, cached in zip(self.blocks, cache.entries[..., : start + count, :]):
-            x = block(x, condition, turns, mask, cached)
+    def empty_cache(self) -> Cache:
+        config = self.config
+        shape = (config.layers, 2, 1, config.heads, len(self.places), config.width // config.heads)
+        return Cache(self.norm.weight.new_zeros(shape))
+
+    def begin_frame(self, condition: Tensor, cache: Cache) -> list[Modulation]:
+        """Slide the window on. The new frame is always number zero, so that its own slots need no rotation."""
+        kept = min(cache.length, len(self.places) - self.slots)
+        keys, values = cache.entries[..., cache.length - kept : cache.length, :].unbind(1)
+        cache.entries[:, 0, ..., :kept, :] = _rotate(keys, -self.frequencies)
+        cache.entries[:, 1, ..., :kept, :] = values.clone()
+        cache.length = kept
+        return [block.modulate(condition) for block in self.blocks]
+
+    def compile_steps(self, backend: str = "inductor") -> None:
+        """From now on a single slot runs as one graph of fixed shapes: on a GPU, a CUDA graph."""
+        if self._static_step:
+            return
+        mode = "reduce-overhead" if self.places.is_cuda else None
+        self._static_step = torch.compile(self._step, backend=backend, mode=mode, fullgraph=True, dynamic=False)
+
+    def extend(self, x: Tensor, modulations: list[Modulation], cache: Cache) -> Tensor:
+        """The next (B, n, width) slots of the frame that was begun. Advances `cache`."""
+        start, count = cache.length, x.shape[1]
         cache.length += count
-        cache.position += count
-        return self.norm(x[:, 0])
+        places = self.places[start : cache.length]
+        if self._static_step and count == 1:
+            torch._dynamo.mark_static_address(cache.entries, guard=False)
+            mask = self.places <= places[:, None]
+            return self._static_step(x, modulations, cache.entries, places.clone(), mask).clone()
+        return self._step(x, modulations, cache.entries[..., : cache.length, :], places, None)
+
+    def _step(
+        self, x: Tensor, modulations: list[Modulation], entries: Tensor, places: Tensor, mask: Tensor | None
+    ) -> Tensor:
+        for layer, (block, modulation) in enumerate(zip(self.blocks, modulations)):
+            qkv, cached = block.project(x, modulation), entries[layer]
+            cached.index_copy_(3, places, qkv[1:])
+            x = block.finish(x, attend(qkv[0], cached[0], cached[1], mask), modulation)
+        return self.norm(x)

@@ -36,18 +36,18 @@ class VideoUNet(nn.Module):
         self.leave = nn.Conv2d(first, 3 * self.patch**2, 3, padding=1)
         nn.init.zeros_(self.leave.weight)
 
-    def forward(self, video: Tensor, timesteps: Tensor) -> Tensor:
-        """(B, T, inputs, H, W) at (B,) noise levels to (B, T, 3, H, W)."""
+    def forward(self, video: Tensor, timesteps: Tensor, stills: Tensor) -> Tensor:
+        """(B, T, inputs, H, W) at (B,) noise levels to (B, T, 3, H, W). `stills` turns the temporal layers off."""
         clips, frames = video.shape[:2]
         time = self.time(timesteps).repeat_interleave(frames, dim=0)
-        image_only = torch.zeros(clips, frames, device=video.device)
+        image_only = stills[:, None].expand(clips, frames)
         x = self.enter(F.pixel_unshuffle(video.flatten(0, 1), self.patch))
         skips = []
         for block, shrink in zip(self.down, self.shrink):
             skips.append(block(x, time, image_only))
             x = shrink(skips[-1])
         x = self.across_space(self.middle(x, time, image_only))
-        x = self.across_time(x, num_frames=frames).sample
+        x = torch.where(image_only.reshape(-1, 1, 1, 1), x, self.across_time(x, num_frames=frames).sample)
         for grow, block in zip(self.grow, self.up):
             x = block(grow(x) + skips.pop(), time, image_only)
         return F.pixel_shuffle(self.leave(x), self.patch).unflatten(0, (clips, frames))

@@ -78,7 +78,8 @@ def test_drive_keeps_out_of_other_results(tmp_path):
         ("train all --out run", "--data"),
         ("generate --model run", "run `drivewm train world"),
         ("generate --frames 0", "--frames 0"),
-        ("drive", "no weights ship yet"),
+        ("generate --action 30,0.2", "tyres give 12"),
+        ("eval world --parts fid", "choose from forecast"),
         ("drive --agent nobody:Here", "No module named 'nobody'"),
         ("drive --agent blind --rules lb9", "unknown rules"),
         ("collect --out logs rig.rate_hz=7", "does not divide"),
@@ -114,23 +115,18 @@ def test_generate_writes_one_video_for_each_future(run, logs, tmp_path, context,
     assert (videos[0][-1] != videos[1][-1]).any()
 
 
-def test_the_demo_says_what_it_did(tmp_path, offline):
-    result = drivewm.demo(tmp_path, config="smoke", overrides=offline)
+def test_the_demo_needs_no_download(tmp_path, monkeypatch):
+    monkeypatch.setattr("drivewm.world.text._load_t5", None)
+    result = drivewm.demo(tmp_path, overrides=["sampling.passes=1", "sampling.decoder_steps=1"])
     page = (tmp_path / "report.html").read_text()
-    assert "trained here" in result["notice"] and "trained here" in page and "not CARLA scores" in page
-    assert page.count("data:video/mp4") == 4
+    assert "not CARLA scores" in page and page.count("data:video/mp4") == 7
     assert result["driving_scores"]["expert"] > result["driving_scores"]["blind"]
 
 
 def test_text_stays_text_in_a_report(tmp_path):
-    (tmp_path / "a.mp4").touch()
+    video = tmp_path / "a.mp4"
+    video.touch()
     write_page(
-        tmp_path / "a.html",
-        "demo.html",
-        notice="<script>",
-        videos={},
-        replay=tmp_path / "a.mp4",
-        records={},
-        stages={},
+        tmp_path / "a.html", "demo.html", actions={}, weathers={"<script>": video}, replay=video, records={}
     )
-    assert "<script>" not in (tmp_path / "a.html").read_text()
+    assert "&lt;script&gt;" in (tmp_path / "a.html").read_text()

@@ -26,10 +26,7 @@ class StillWorld:
 
     def observe(self, frame, state):
         assert frame.boxes is None
-        return np.argwhere(occupancy(frame.points, self.grid))[:, ::-1] * 0.4 + (
-            self.grid.x_min + 0.2,
-            self.grid.y_min + 0.2,
-        )
+        return np.stack(np.meshgrid(*self.grid.cell_centres()), axis=-1)[occupancy(frame.points, self.grid)]
 
     def imagine(self, state, actions):
         poses = integrate(actions, self.step_s)

@@ -34,7 +34,7 @@ def test_every_trainable_tensor_moves(stage, train, copy, logs, offline):
     train(stage, f"train.{stage}.weight_decay=0", restart=True)  # decay would move even a tensor with no gradient
     torch.manual_seed(0)
     job = Job(load_config("smoke", offline), open_corpus(logs), copy, 0, torch.device("cpu"))
-    initial, trained = dict(recipe_for(stage)(job).model.named_parameters()), read_tensors(copy.path(stage))
+    initial, trained = dict(recipe_for(stage)(job).trained().named_parameters()), read_tensors(copy.path(stage))
     change = {name: (tensor - trained[name]).abs().max().item() for name, tensor in initial.items()}
     assert max(change.values()) < 0.03, "training did not start from these weights"
     assert [name for name in change if not change[name]] == []

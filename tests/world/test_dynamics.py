@@ -1,93 +1,119 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
+from torch.nn import functional as F
 
-from drivewm.api.config import load_config
 from drivewm.core.action import motion_of
 from drivewm.core.forecast import BevGrid
-from drivewm.world.alignment import aligned_history
-from drivewm.world.clip import TokenClip
-from drivewm.world.dynamics import Dynamics
+from drivewm.world import attention
+from drivewm.world.alignment import aligned_history, recent
+from drivewm.world.hints import hints_for
 from drivewm.world.quantiser import Quantiser
-from drivewm.world.sampling import decode_one_pass, decode_token_by_token, prefill
-from drivewm.world.tokenizers import Tokenizers
+from drivewm.world.sampling import Draw, decode_in_passes, decode_token_by_token, prefill
+from drivewm.world.state import blank_frames
+from drivewm.world.tracks import as_tracks
 
 HISTORY, FRAMES = 2, 5  # more frames than the window, so that it slides
 
 
-@pytest.fixture
-def model():
-    torch.manual_seed(0)
-    config = load_config("smoke")
-    model = (
-        Dynamics(config.world, Tokenizers(config.tokenizer, config.jepa.voxels, 16), 8)
-        .eval()
-        .requires_grad_(False)
-    )
-    for parameter in model.parameters():  # layers that start at zero would hide a leak
-        parameter.add_(0.05 * torch.randn_like(parameter))
-    return model
+def random_clip(world, seed):
+    rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+    clip = blank_frames(world.perception, world.dynamics, rng.random((2, HISTORY + FRAMES, 2)) * (8, 0.1))
+    clip.tokens.random_(64, generator=generator)
+    clip.occupancy.uniform_(generator=generator)
+    clip.text.normal_(generator=generator)
+    tracks = as_tracks(clip.tracks.numpy())
+    tracks["centre"], tracks["size"] = rng.uniform((5, -8, 1), (25, 8, 1), (*tracks.shape, 3)), (4, 2, 2)
+    tracks["listed"] = rng.random(tracks.shape) < 0.2
+    return clip
 
 
-def random_clip(model, seed):
-    generator, size = torch.Generator().manual_seed(seed), (2, HISTORY + FRAMES)
-    action = torch.rand(*size, 2, generator=generator) * torch.tensor([8, 0.1])
-    return TokenClip(
-        tokens=torch.randint(64, (*size, model.token_slots), generator=generator),
-        occupancy=torch.rand(*size, model.grid.rows, model.grid.columns, generator=generator),
-        action=action,
-        motion=torch.from_numpy(motion_of(action.numpy(), 0.5)).float(),
-        text=torch.randn(*size, 2, 8, generator=generator),
-        present=torch.ones(size, dtype=torch.bool),
-    )
+def context_of(world, clip):
+    drawn = world.perception.decode(recent(clip.tokens, HISTORY)[0].flatten(0, 1)).maps
+    return world.dynamics.context(clip, hints_for(world.perception, clip, drawn, HISTORY))
 
 
-def test_cached_logits_equal_uncached_ones(model):
-    clip, modes = random_clip(model, 0), ["prefill", "one pass", "by token", "one pass", "by token"]
-    image, bev, occupancy = model.predict(clip, torch.tensor([[mode == "one pass" for mode in modes]] * 2))
+def logits_of(world, clip, one_pass):
+    """(B, T, N, vocabulary), without a cache."""
+    context = context_of(world, clip)
+    hidden = world.dynamics.hidden(context, clip.tokens[:, HISTORY:], one_pass)
+    return torch.cat(world.dynamics.token_logits(hidden, context.guess), dim=2)
+
+
+class Teacher:
+    """Stands in for a Draw: it notes the logits, and answers with the true tokens."""
+
+    def __init__(self, tokens):
+        self.chances, self.logits = tokens, []
+
+    def __call__(self, logits, slots):
+        self.logits.append(logits)
+        return self.chances[:, slots]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_cached_logits_equal_uncached_ones(world, compiled):
+    clip, modes = random_clip(world, 0), ["prefill", "one pass", "by token", "one pass", "by token"]
+    expected = logits_of(world, clip, torch.tensor([[mode == "one pass" for mode in modes]] * 2))
+    model = copy.deepcopy(world.dynamics)
+    if compiled:  # traced as one graph of fixed shapes, and run without a C++ compiler
+        model.transformer.compile_steps("eager")
     cache = model.transformer.empty_cache().fork(2)
     for step, mode in enumerate(modes):
-        context, tokens = model.context(clip.frames(step, step + HISTORY + 1)), clip.tokens[:, HISTORY + step]
-        seen = []
-
-        def true_token(logits, seen=seen, tokens=tokens):
-            seen.append(logits)
-            return tokens[:, len(seen) - 1, None]
-
+        context, tokens = context_of(world, clip.frames(step, step + HISTORY + 1)), clip.tokens[:, HISTORY + step]
+        teacher = Teacher(tokens)
         if mode == "prefill":
-            prefill(model, context, tokens[:, None], cache)
+            prefill(model, context, tokens, cache)
             continue
         if mode == "one pass":
-            torch.testing.assert_close(
-                decode_one_pass(model, context, cache, true_token)[1], occupancy[:, step].sigmoid()
-            )
+            decode_in_passes(model, context, cache, teacher, 1)
         else:
-            decode_token_by_token(model, context, cache, true_token)
-        torch.testing.assert_close(torch.cat(seen, 1), torch.cat([image, bev], 2)[:, step], atol=1e-4, rtol=1e-4)
+            decode_token_by_token(model, context, cache, teacher)
+        torch.testing.assert_close(torch.cat(teacher.logits, 1), expected[:, step], atol=1e-3, rtol=1e-3)
+
+
+def test_enough_passes_equal_token_by_token(world):
+    model, context = world.dynamics, context_of(world, random_clip(world, 0).frames(0, HISTORY + 1))
+    draw = Draw(5, 1.0, torch.rand(2, model.token_slots, generator=torch.Generator().manual_seed(0)))
+    exact, _ = decode_token_by_token(model, context, model.transformer.empty_cache().fork(2), draw)
+    one, all_of_them = (
+        decode_in_passes(model, context, model.transformer.empty_cache().fork(2), draw, passes)[0]
+        for passes in (1, model.token_slots + 1)
+    )
+    assert torch.equal(all_of_them, exact) and not torch.equal(one, exact)
 
 
 @pytest.mark.parametrize("one_pass", [False, True])
-@pytest.mark.parametrize("field", ["tokens", "occupancy", "action", "motion", "text"])
-def test_no_prediction_depends_on_a_later_frame(model, field, one_pass):
-    clip, modes = random_clip(model, 0), torch.full((2, FRAMES), one_pass)
+@pytest.mark.parametrize("field", ["tokens", "occupancy", "tracks", "action", "motion", "text"])
+def test_no_prediction_depends_on_a_later_frame(world, field, one_pass):
+    clip, modes = random_clip(world, 0), torch.full((2, FRAMES), one_pass)
     changed = getattr(clip, field).clone()
-    changed[:, HISTORY + 2 :] = getattr(random_clip(model, 1), field)[:, HISTORY + 2 :]
-    # A frame's action and text lead into it. Its own content it may see only token by token.
+    changed[:, HISTORY + 2 :] = getattr(random_clip(world, 1), field)[:, HISTORY + 2 :]
+    # A frame's action, text and layout lead into it. Its own content it may see only token by token.
     untouched = 3 if field == "occupancy" or (field == "tokens" and one_pass) else 2
-    before, after = model.predict(clip, modes), model.predict(clip._replace(**{field: changed}), modes)
-    assert all(torch.equal(old[:, :untouched], new[:, :untouched]) for old, new in zip(before, after))
-    assert not torch.equal(before[1][:, untouched], after[1][:, untouched])
+    before, after = logits_of(world, clip, modes), logits_of(world, clip._replace(**{field: changed}), modes)
+    assert torch.equal(before[:, :untouched], after[:, :untouched])
+    assert not torch.equal(before[:, untouched], after[:, untouched])
 
 
-def test_no_token_sees_itself_or_a_later_one(model):
-    clip, modes = random_clip(model, 0), torch.zeros(2, FRAMES, dtype=torch.bool)
-    changed, place = clip.tokens.clone(), model.image.count + 3
+@pytest.mark.parametrize("place", [3, 35])
+def test_no_token_sees_itself_or_a_later_one(world, place):
+    clip, modes = random_clip(world, 0), torch.zeros(2, FRAMES, dtype=torch.bool)
+    changed = clip.tokens.clone()
     changed[:, -1, place:] = (changed[:, -1, place:] + 1) % 64
-    before, after = (
-        torch.cat(model.predict(each, modes)[:2], 2)[:, -1] for each in (clip, clip._replace(tokens=changed))
-    )
+    before, after = (logits_of(world, each, modes)[:, -1] for each in (clip, clip._replace(tokens=changed)))
     assert torch.equal(before[:, : place + 1], after[:, : place + 1])
     assert not torch.equal(before[:, place + 1], after[:, place + 1])
+
+
+@pytest.mark.parametrize("queries", [1, 7, 20])
+def test_attention_in_blocks_equals_torchs(queries, monkeypatch):
+    monkeypatch.setattr(attention, "QUERY_BLOCK", 3)
+    query, key, value = torch.randn(3, 2, 2, 20, 8, generator=torch.Generator().manual_seed(0))
+    expected = F.scaled_dot_product_attention(query, key, value, is_causal=True)[:, :, -queries:]
+    torch.testing.assert_close(attention.attend(query[:, :, -queries:], key, value), expected)
 
 
 def test_the_past_is_moved_into_the_present_frame():

@@ -1,68 +1,80 @@
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
 
 from drivewm import InputError, open_data
-from drivewm.core.action import integrate
-from drivewm.core.checkpoint import Run
-from drivewm.core.geometry import yaw_of
 from drivewm.world.commands import actions_for
-from drivewm.world.config import DecoderConfig, SamplingConfig
-from drivewm.world.decoder import VideoDecoder
-from drivewm.world.loading import load_world_model
+from drivewm.world.config import SamplingConfig
+from drivewm.world.film import stack_tokens
+from drivewm.world.sampling import Draw, guidance_scales
+
+AHEAD = np.ones((1, 2, 2)) * (5, 0)
 
 
-@pytest.fixture(scope="module")
-def world(run):
-    return load_world_model(Run(run))
-
-
-@pytest.fixture(scope="module")
-def state(world, logs):
-    log, state = open_data(logs).logs[0], None
-    for index in (20, 25, 30):
-        state = world.observe(log[index], state)
-    return state
-
-
-def test_futures_share_a_past_and_do_not_disturb_it(world, state):
-    actions = np.stack([actions_for(name, 6, 4, 0.5) for name in ("left", "brake")])
+@pytest.mark.parametrize("steps", [4, 8], ids=["by paths", "rolled out"])
+def test_futures_share_a_past_and_do_not_disturb_it(world, state, steps):
+    actions = np.stack([actions_for(name, 6, steps, 0.5) for name in ("left", "brake")])
     together = world.imagine(state, actions).occupancy
     assert np.allclose(world.imagine(state, actions[1:]).occupancy[0], together[1], atol=1e-4)
     assert abs(together[0] - together[1]).max() > 0.1
 
 
-@pytest.mark.parametrize("one_pass", [False, True])
-def test_samples_follow_the_seed_and_the_text(world, state, one_pass):
-    def sample(text, seed):
-        return world.sample(
-            state, np.ones((1, 2, 2)) * (5, 0), text, SamplingConfig(one_pass=one_pass), seed
-        ).tokens
+@pytest.mark.parametrize("passes", [0, 1, 3])
+def test_samples_follow_the_seed_the_text_and_the_guidance(world, state, passes):
+    def sample(text, seed=0, negative="", steered=True, **changes):
+        config = SamplingConfig(passes=passes, **changes)
+        return stack_tokens(world.sample(state, AHEAD, config, seed, world.prompt([text], negative), steered))
 
-    assert torch.equal(sample("rain", 0), sample("rain", 0))
-    assert not torch.equal(sample("rain", 0), sample("rain", 1))
-    assert not torch.equal(sample("rain", 0), sample("clear noon", 0))
+    rain = sample("rain")
+    assert torch.equal(rain, sample(" Rain."))
+    for other in (
+        sample("rain", 1),
+        sample("clear noon"),
+        sample("rain", negative="fog"),
+        sample("rain", steered=False),
+    ):
+        assert not torch.equal(rain, other)
+    assert not torch.equal(rain, sample("rain", guidance=0))
+    assert torch.equal(sample("rain", negative="rain"), sample("rain", guidance=0))
 
 
-def test_a_long_prompt_is_refused(world, state):
+def test_guidance_is_gaias():
+    logits = torch.tensor([[[1.0, 0.0]], [[3.0, 0.0]]])  # the text likes the first token less than no text does
+    chosen = [
+        Draw(1, 1.0, torch.zeros(1, 1), torch.tensor([t]))(logits, slice(0, 1)).item() for t in (0, 0.49, 0.51)
+    ]
+    assert chosen == [0, 0, 1]
+    config = SamplingConfig(guidance=4, guidance_floor=0.5, guidance_plateau=2, guidance_frames=2)
+    scales = torch.stack([guidance_scales(config, frame, [3]) for frame in range(5)])
+    torch.testing.assert_close(scales, torch.tensor([1, 1, 0.5, 0, 0])[:, None] * torch.tensor([4.0, 3, 2]))
+
+
+def test_top_k_draws_in_proportion():
+    logits, chances = (
+        torch.tensor([0.1, 0.6, 0.05, 0.25]).log().expand(1, 1000, 4),
+        torch.arange(0.5, 1000)[None] / 1000,
+    )
+    assert Draw(2, 1.0, chances)(logits, slice(None))[0].bincount().tolist() == [0, 706, 0, 294]
+
+
+def test_a_long_rollout_keeps_only_its_window(world, state):
+    rollout, sizes = world.rollout(state, 2, SamplingConfig(passes=1), 0), set()
+    for _ in range(8):
+        rollout.step(AHEAD.repeat(2, 0))
+        sizes.add((rollout._cache.entries.numel(), *(field.numel() for field in rollout.state.past)))
+    assert len(sizes) == 1
+
+
+def test_a_long_prompt_is_refused(world):
     with pytest.raises(InputError, match="limit is 64"):
-        world.sample(state, np.zeros((1, 1, 2)), "rain " * 100, SamplingConfig(), 0)
+        world.prompt(["rain " * 100])
 
 
-def test_an_untrained_decoder_draws_the_preview():
-    torch.manual_seed(0)
-    preview = torch.rand(3, 3, 8, 16) - 0.5
-    decoded = VideoDecoder(DecoderConfig(frames=2, channels=(32, 32))).decode(preview, steps=10, seed=0)
-    assert 0.01 < (decoded - preview).std() < 0.1
-
-
-@pytest.mark.parametrize(("command", "turn"), [("left", 90), (" Right", -90), ("straight", 0), ("5,0.02", 57.3)])
-def test_commands_turn_as_named(command, turn):
-    end = integrate(actions_for(command, 10, 20, 0.5), 0.5)[-1]
-    assert np.degrees(yaw_of(end)) == pytest.approx(turn, abs=0.1)
-
-
-@pytest.mark.parametrize("command", ["sideways", "5", "500,0", "5,2", "nan,0"])
-def test_impossible_commands_are_refused(command):
-    with pytest.raises(InputError, match=command):
-        actions_for(command, 10, 4, 0.5)
+@pytest.mark.parametrize(
+    ("lacking", "named"), [({"points": None}, "no LiDAR"), ({"images": {}}, "camera 'front'")]
+)
+def test_a_missing_sensor_is_named(world, logs, lacking, named):
+    with pytest.raises(InputError, match=named):
+        world.observe(dataclasses.replace(open_data(logs).logs[0][0], **lacking), None)

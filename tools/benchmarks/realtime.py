@@ -3,11 +3,10 @@
 Loading each town and planning each route are counted. Compiling the kernels, which happens once, is not.
 """
 
-import resource
-import sys
 import time
 from typing import Any
 
+from benchmarks.memory import peak_megabytes
 from drivewm.api.config import load_config
 from drivewm.evaluation.suites import load_routes
 from drivewm.sim.episode import run_episode
@@ -34,10 +33,9 @@ def run() -> dict[str, Any]:
     started = time.perf_counter()
     simulated = _drive("test", None)
     seconds = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return {
         "ratio": simulated / seconds,
         "peer": "real time",
         "simulated_s": round(simulated),
-        "peak_memory_mb": round(peak),
+        "peak_memory_mb": round(peak_megabytes()),
     }

@@ -49,7 +49,7 @@ class Scenery:
         self._shapes = np.stack([len(fixed) + counts.cumsum() - counts, counts], axis=1)
 
         self.signal_heads = np.zeros(len(furniture.signal_heads), INSTANCE)
-        self._head_lights = np.array([light for light, _, _ in furniture.signal_heads], dtype=int)
+        self.head_lights = np.array([light for light, _, _ in furniture.signal_heads], dtype=int)
         for head, (_, position, yaw) in zip(self.signal_heads, furniture.signal_heads):
             head["x"], head["y"], head["z"] = position
             head["cos"], head["sin"], head["radius"], head["scale"] = np.cos(yaw), np.sin(yaw), 1.0, 1.0
@@ -61,7 +61,7 @@ class Scenery:
         """All instances at this moment, and the signal heads among them. Valid until the next call."""
         if len(self._instances) < self._heads.stop + len(actors):
             self._instances = np.concatenate([self._instances, np.zeros(len(actors), INSTANCE)], dtype=INSTANCE)
-        self._instances["lamps"][self._heads] = colours[self._head_lights]
+        self._instances["lamps"][self._heads] = colours[self.head_lights]
         count = _place_actors(actors, self._shapes, self._instances[self._heads.stop :])
         return self._instances[: self._heads.stop + count], self._instances[self._heads]
 

@@ -53,6 +53,45 @@ def lidar(
     )
 
 
+@evaluate.command()
+def world(
+    overrides: o.Overrides = None,
+    model: o.Model = None,
+    data: Annotated[
+        list[Path] | None, Option(help="Test on its held-out part. Default: new simulated towns.")
+    ] = None,
+    out: o.Out = Path("out/eval-world"),
+    parts: Annotated[
+        str, Option(help="Some of forecast, actions, reactions, weather, hazards, edits, long_run, video.")
+    ] = "",
+    samples: Annotated[int, Option(help="Scales how many cases each part tries.")] = 40,
+    maps: o.Maps = None,
+    config: o.Config = "tiny",
+    limit: o.Logs = None,
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    workers: o.Workers = None,
+    json: o.Json = False,
+) -> None:
+    """Test a world model's forecasts, and how it obeys actions and text. Running it again resumes."""
+    run(
+        json,
+        drivewm.eval_world,
+        model=model,
+        data=data or (),
+        out=out,
+        parts=o.names(parts.lower()),
+        samples=samples,
+        maps=maps,
+        config=config,
+        overrides=overrides or (),
+        limit=limit,
+        seed=seed,
+        device=device,
+        workers=o.cores(workers),
+    )
+
+
 @export.command()
 def openpcdet(
     out: Annotated[Path, Option(help="A .pth file, or a folder. The settings go beside it.")],

@@ -1,0 +1,1 @@
+"""The measures of `drivewm eval world`, one module for each."""

@@ -1,0 +1,90 @@
+"""Whether a scene lasts: edits over 2 s, and the road over 20 s."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from drivewm.core.action import integrate
+from drivewm.core.forecast import BevGrid
+from drivewm.core.geometry import Array, transform_points
+from drivewm.evaluation.world.subject import Figures, Moment, Subject, share
+from drivewm.world.commands import actions_for
+from drivewm.world.edits import add_object, remove_object
+from drivewm.world.film import stack_tokens
+from drivewm.world.objects import VEHICLE
+from drivewm.world.state import TokenState
+from drivewm.world.tracks import new_tracks
+
+FUTURES = 4
+EDIT_S, LONG_S = 2.0, 20.0
+INSERTED_AT, INSERTED_SPEED = 18.0, 5.0
+FASTEST = 9.0  # m/s that the inserted vehicle could plausibly average
+MOST_DRIVABLE = 0.6  # of the grid; more is a blank, and no road
+
+
+def _straight_on(moment: Moment) -> bool:
+    return moment.speed > 3 and abs(moment.recorded[:, 1]).max() < 0.005
+
+
+def _vehicles_at_end(subject: Subject, state: TokenState, actions: Array, seed: int) -> list[Array]:
+    """For each future, the vehicles that its last tokens decode to, as (N, 2) places in the first frame."""
+    model = subject.model
+    tokens = stack_tokens(model.sample(state, np.tile(actions, (FUTURES, 1, 1)), subject.sampling, seed))
+    ends, start_from_end = (
+        map(new_tracks, model.perception.decode(tokens[:, -1]).objects),
+        integrate(actions, model.step_s)[-1],
+    )
+    return [
+        transform_points(start_from_end, objects["centre"][objects["kind"] == VEHICLE, :2]) for objects in ends
+    ]
+
+
+def _drove_on(places: Array) -> bool:
+    travelled = places[:, 0] - INSERTED_AT
+    return bool(((travelled > 1) & (travelled < FASTEST * EDIT_S) & (abs(places[:, 1]) < 2)).any())
+
+
+def measure_edits(subject: Subject) -> Figures:
+    """Insert a moving vehicle in an empty lane, and remove one that stands."""
+    hits, steps = defaultdict(list), round(EDIT_S / subject.model.step_s)
+    for seed, moment in enumerate(subject.moments("edits", 0.6, steps, _straight_on), subject.seed):
+        state = edited = subject.state(moment)
+        tracks = state.tracks[0][state.tracks[0]["score"] > 0]
+        x, y, _ = tracks["centre"].T
+        empty = not ((x > 0) & (x < 2 * INSERTED_AT) & (abs(y) < 2.5)).any()
+        standing = (tracks["kind"] == VEHICLE) & (tracks["age"] > 1) & (np.hypot(*tracks["velocity"].T) < 0.7)
+        removed = tracks["centre"][standing & (x > 15) & (x < 40), :2][:1]
+        if empty:
+            edited = add_object(edited, "vehicle", INSERTED_AT, 0.0, speed=INSERTED_SPEED)
+        for place in removed:
+            edited = remove_object(edited, *place)
+        for suffix, start in (("", edited), ("_unedited", state)) if edited is not state else ():
+            for places in _vehicles_at_end(subject, start, moment.recorded, seed):
+                hits[f"inserted_vehicle_drives_on{suffix}"] += [_drove_on(places)] * empty
+                hits[f"removed_vehicle_is_gone{suffix}"] += [
+                    (np.hypot(*(places - at).T) > 2).all() for at in removed
+                ]
+    figures: Figures = {name: share(values) for name, values in sorted(hits.items()) if values}
+    counts = {
+        "insertions": len(hits["inserted_vehicle_drives_on"]),
+        "removals": len(hits["removed_vehicle_is_gone"]),
+    }
+    return figures and counts | figures
+
+
+def _is_road(drivable: Array, grid: BevGrid) -> bool:
+    """The next 15 m are drivable, and the road has edges."""
+    row, column, _ = grid.locate(np.stack([np.arange(15.0), np.zeros(15)], axis=1))
+    return bool((drivable[row, column] > 0.5).mean() > 0.9 and (drivable > 0.5).mean() < MOST_DRIVABLE)
+
+
+def measure_long_run(subject: Subject) -> Figures:
+    """Straight on for 20 s, far beyond anything that the context showed."""
+    model, grid, hits = subject.model, subject.model.perception.grid, defaultdict(list)
+    steps = round(LONG_S / model.step_s)
+    for seed, moment in enumerate(subject.moments("long runs", 0.1, 2, _straight_on), subject.seed):
+        state, actions = subject.state(moment), actions_for("straight", moment.speed, steps, model.step_s)
+        tokens = stack_tokens(model.sample(state, np.tile(actions, (2 * FUTURES, 1, 1)), subject.sampling, seed))
+        for name, frames in (("road_after_20s", tokens[:, -1]), ("road_after_one_frame", tokens[:, 0])):
+            hits[name] += [_is_road(maps[1], grid) for maps in model.perception.decode(frames).maps.cpu().numpy()]
+    return {"futures": len(hits["road_after_20s"])} | {name: share(v) for name, v in hits.items()} if hits else {}

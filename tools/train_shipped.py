@@ -1,0 +1,73 @@
+"""Train the shipped weights from nothing, and pack them into the package: python tools/train_shipped.py FOLDER
+
+A rerun resumes. It downloads T5-small and DINOv2-small, and needs a C++ compiler for torch.compile.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+from safetensors.torch import save
+
+import drivewm
+from drivewm.api.config import SHIPPED
+from drivewm.api.demo import PROMPTS
+from drivewm.cli.options import cores
+from drivewm.core.checkpoint import Run, read_tensors
+from drivewm.core.files import replacing
+from drivewm.world.config import WorldConfig
+from drivewm.world.loading import CAPTIONS
+from drivewm.world.text import Captions
+
+CONFIG = Path(__file__).with_name("shipped.yaml")
+STAGES = ("jepa", "tokenizer", "world", "decoder")
+# The decoder learns to interpolate from frames that are closer together than the world model's.
+VIDEO = (
+    "rig.lidar=null rig.rate_hz=10 collect.episodes=120 collect.longest_s=15 collect.hazard_spacing=110 "
+    "collect.mistake_share=0.4 collect.weather_changes=2"
+)
+MOST_BYTES = 20e6
+
+
+def _train_on_two_processes(stage: str, data: Path, run: Path) -> None:
+    """Models this small run faster as two processes of one thread than as one of two."""
+    launcher = [] if torch.cuda.is_available() else ["torch.distributed.run", "--nproc-per-node=2", "-m"]
+    command = ["drivewm", "train", stage, "--data", data, "--out", run, "--config", CONFIG]
+    subprocess.run([sys.executable, "-m", *launcher, *map(str, command)], check=True)
+
+
+def train(folder: Path) -> Run:
+    logs, video, run = folder / "logs", folder / "video", folder / "run"
+    drivewm.collect(logs, config=CONFIG, workers=cores(None))
+    drivewm.collect(video, config=CONFIG, overrides=VIDEO.split(), seed=1, workers=cores(None))
+    for stage in STAGES[:2]:
+        drivewm.train(stage, data=logs, out=run, config=CONFIG)
+    _train_on_two_processes("world", logs, run)
+    _train_on_two_processes("decoder", video, run)
+    return Run(run)
+
+
+def pack(run: Run) -> None:
+    """Matrices are stored in half precision. Each header stays as training wrote it."""
+    for stage in STAGES:
+        tensors = {
+            name: tensor.half() if tensor.dim() > 1 else tensor
+            for name, tensor in read_tensors(run.path(stage)).items()
+        }
+        with replacing(SHIPPED.path(stage)) as scratch:
+            scratch.write_bytes(save(tensors, {"drivewm": run.header(stage).model_dump_json()}))
+    (SHIPPED.folder / CAPTIONS).unlink(missing_ok=True)
+    captions = Captions(WorldConfig.model_validate(run.config("world")["model"]), SHIPPED.folder / CAPTIONS)
+    captions.embed(PROMPTS)
+    captions.save()
+    size = sum(path.stat().st_size for path in SHIPPED.folder.iterdir())
+    assert size <= MOST_BYTES, f"{size} bytes"
+    print(f"{SHIPPED.folder}: {size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the logs and the run; about 9 GB")
+    pack(train(parser.parse_args().folder))
