@@ -24,7 +24,7 @@ class Narrator:
         self._weather: tuple[str, str] | None = None
 
     def _pick(self, choices: Sequence[str]) -> str:
-        return choices[self._rng.integers(len(choices))]
+        return choices[int(self._rng.integers(len(choices)))]
 
     def _reword(self, condition: str, time_of_day: str) -> None:
         pick, words = self._pick, phrases()
@@ -45,5 +45,9 @@ class Narrator:
         if self._weather != (weather.condition, weather.time_of_day):
             self._weather = weather.condition, weather.time_of_day
             self._reword(*self._weather)
-        parts = (self._setting, self._tells_manoeuvres and self._words.get(manoeuvre), self._words.get(event))
+        parts = (
+            self._setting,
+            self._words.get(manoeuvre) if self._tells_manoeuvres else None,
+            self._words.get(event),
+        )
         return ", ".join(filter(None, (parts[index] for index in self._order)))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 from torch.optim import Optimizer
 
@@ -25,4 +26,7 @@ def load_progress(path: Path, model: nn.Module, optimiser: Optimizer) -> int:
         owners[owner][name] = tensor
     model.load_state_dict(owners.pop("model"))
     optimiser.load_state_dict(optimiser.state_dict() | {"state": {int(index): owners[index] for index in owners}})
+    for weights, moments in optimiser.state.items():  # the fused step needs both in one memory layout
+        alike = [name for name, moment in moments.items() if moment.shape == weights.shape]
+        moments.update({name: torch.empty_like(weights).copy_(moments[name]) for name in alike})
     return read_header(path).step

@@ -21,7 +21,8 @@ def measure_dynamics(
         (torch.bincount(tokens.flatten(), minlength=stream.vocabulary) + 0.5).log()
         for tokens, stream in zip(seen.split(model.counts, -1), model.streams.values())
     ]
-    losses, grids = defaultdict(list), defaultdict(list)
+    losses: dict[str, list[Tensor]] = defaultdict(list)
+    grids = defaultdict(list)
     for clip, hints, _, labels in batches:
         context, tokens = model.context(clip, hints), clip.tokens[:, model.config.history :]
         truth, withheld = tokens[:, -1].split(model.counts, -1), torch.ones_like(tokens[..., 0], dtype=torch.bool)

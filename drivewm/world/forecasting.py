@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from drivewm.core.action import integrate
+from drivewm.core.errors import InputError
 from drivewm.core.forecast import BevGrid
 from drivewm.core.geometry import Array, transform_points, yaw_of
 from drivewm.core.raster import paint, rectangles
@@ -20,7 +21,8 @@ UNLIKELY = 0.02
 
 def forecast_paths(model: Dynamics, state: TokenState, actions: Array, text: Tensor, told: bool) -> Paths:
     """The paths of the tracks of B states. The last of the (B, T, 2) actions is held to the horizon."""
-    assert state.hidden is not None and state.hints is not None, "nothing has been seen"
+    if state.hidden is None or state.hints is None:
+        raise InputError("objects have no paths until the model has observed a frame")
     horizon = model.config.horizon
     actions = np.pad(actions[:, :horizon], ((0, 0), (0, max(horizon - actions.shape[1], 0)), (0, 0)), mode="edge")
     places = text.new_tensor(integrate(actions, model.config.step_s)[..., :2, 2])

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drivewm.core.action import action_of, integrate
+from drivewm.core.action import MAX_CURVATURE, MAX_SPEED, action_of, integrate
 from drivewm.core.errors import InputError
 from drivewm.core.forecast import Forecast, WorldModel
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array, flatten
+from drivewm.data.clips import TIME_TOLERANCE
 from drivewm.world.clip import join
 from drivewm.world.config import SamplingConfig
 from drivewm.world.dynamics import Dynamics
@@ -47,24 +48,23 @@ class TokenWorldModel(WorldModel[TokenState]):
     @torch.inference_mode()
     def observe(self, frame: Frame, state: TokenState | None) -> TokenState:
         state, perception, model = state or self.empty_state(), self.perception, self.dynamics
-        before = frame.world_from_ego if state.world_from_ego is None else state.world_from_ego
-        motion = flatten(np.linalg.inv(before) @ frame.world_from_ego)
+        last = state.frame or Frame(frame.time - self.step_s, frame.world_from_ego)
+        if abs((gap := frame.time - last.time) - self.step_s) > 2 * TIME_TOLERANCE * self.step_s:
+            raise InputError(
+                f"the frame at {frame.time:g} s comes {gap:g} s after the last; the model needs {self.step_s:g}"
+            )
+        motion = flatten(np.linalg.inv(last.world_from_ego) @ frame.world_from_ego)
         percept = perception.perceive(perception.read([frame]))
+        tracks = follow(state.tracks[0], percept.objects[0], motion, self.step_s)
         seen = blank_frames(perception, model, action_of(motion[None, None], self.step_s))
-        seen.tokens[:, 0], seen.occupancy[:, 0], seen.motion[:] = (
-            percept.tokens,
-            percept.maps[:, 0],
-            torch.tensor(motion),
-        )
-        seen.tracks[:] = torch.from_numpy(
-            as_values(follow(state.tracks[0], percept.objects[0], motion, self.step_s))
-        )
+        seen.tokens[:, 0], seen.occupancy[:, 0] = percept.tokens, percept.maps[:, 0]
+        seen.motion[:], seen.tracks[:] = torch.from_numpy(motion), torch.from_numpy(as_values(tracks))
 
         clip, cache = join(state.past, seen), state.cache.fork(1)
         hints = hints_for(perception, clip, state.drawn, model.config.history)
         hidden = prefill(model, model.context(clip, hints), percept.tokens, cache)
         drawn = perception.decode(percept.tokens, objects=False).maps
-        return TokenState(clip.frames(1), cache, percept.maps, drawn, hidden, hints, frame.world_from_ego)
+        return TokenState(clip.frames(1), cache, percept.maps, drawn, hidden, hints, frame)
 
     def observe_all(self, frames: Sequence[Frame]) -> TokenState:
         state = self.empty_state()
@@ -135,6 +135,10 @@ class TokenWorldModel(WorldModel[TokenState]):
         steered: bool = True,
     ) -> Iterator[Imagined]:
         """Draw one future for each of (B, T, 2) action sequences, a frame at a time."""
+        if not (abs(actions) <= (MAX_SPEED, MAX_CURVATURE)).all():
+            raise InputError(
+                f"actions: speed must be within {MAX_SPEED:g} m/s, and curvature within {MAX_CURVATURE:g} /m"
+            )
         rollout = self.rollout(state, len(actions), config, seed)
         if prompt:
             rollout.tell(prompt)

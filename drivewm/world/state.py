@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from drivewm.core.action import motion_of
+from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
 from drivewm.world.clip import TokenClip
 from drivewm.world.dynamics import Dynamics
@@ -26,7 +27,7 @@ class TokenState:
     drawn: Tensor  # the same, as its tokens decode
     hidden: Tensor | None = None  # (B, N, width) of the last frame
     hints: Hints | None = None  # that it was given
-    world_from_ego: Array | None = None
+    frame: Frame | None = None  # that was last observed
 
     @property
     def tracks(self) -> Array:

@@ -36,7 +36,7 @@ def test_flicker_counts_only_where_the_real_video_rests():
     assert flicker(real + torch.tensor([0, 2 / 127.5]).view(2, 1, 1, 1), real) == pytest.approx(2)
 
 
-@pytest.mark.parametrize(("name", "speed"), itertools.product(MANOEUVRES, [4, 7]))
+@pytest.mark.parametrize(("name", "speed"), [*itertools.product(MANOEUVRES, [4, 7])])
 def test_the_judge_names_each_command(name, speed):
     assert manoeuvre_of(actions_for(name, speed, 6, 0.5), speed, 0.5) == name
 

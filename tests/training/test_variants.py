@@ -7,6 +7,7 @@ import torch
 
 import drivewm
 from drivewm import InputError
+from drivewm.api.config import SHIPPED
 from drivewm.core.checkpoint import Run, read_tensors
 from drivewm.training.muon import orthogonalised
 from drivewm.training.tokenizer_losses import ImageLosses
@@ -50,6 +51,15 @@ def test_fine_tuning_starts_from_a_run_and_leaves_it_alone(tmp_path, run, logs):
     assert Run(run).path("world").read_bytes() == before
     with pytest.raises(InputError, match="would overwrite"):
         drivewm.train("world", data=logs, out=run, model=run, restart=True)
+
+
+def test_fine_tuning_the_shipped_weights_moves_every_tensor(tmp_path, monkeypatch):
+    monkeypatch.setattr("drivewm.world.text.embed_captions", lambda texts, *_: torch.ones(len(texts), 2, 512))
+    drivewm.collect(tmp_path / "logs", limit=2, overrides=["rig.rate_hz=2", "collect.longest_s=10"])
+    overrides = ["train.world={steps: 3, weight_decay: 0, held_out: 1}", "world.conditioning.text=1"]
+    drivewm.train("world", data=tmp_path / "logs", out=tmp_path / "run", model="tiny", overrides=overrides)
+    old, new = (read_tensors(run.path("world")) for run in (SHIPPED, Run(tmp_path / "run")))
+    assert [name for name in old if torch.equal(old[name].float(), new[name])] == []
 
 
 def test_the_shipped_weights_fine_tune_on_real_data_of_another_rig(tmp_path, real_data, monkeypatch):

@@ -43,7 +43,7 @@ def test_samples_follow_the_seed_the_text_and_the_guidance(world, state, passes)
 def test_guidance_is_gaias():
     logits = torch.tensor([[[1.0, 0.0]], [[3.0, 0.0]]])  # the text likes the first token less than no text does
     chosen = [
-        Draw(1, 1.0, torch.zeros(1, 1), torch.tensor([t]))(logits, slice(0, 1)).item() for t in (0, 0.49, 0.51)
+        Draw(1, 1.0, torch.zeros(1, 1), torch.tensor([t]))(logits, slice(0, 1)).item() for t in (0.0, 0.49, 0.51)
     ]
     assert chosen == [0, 0, 1]
     config = SamplingConfig(guidance=4, guidance_floor=0.5, guidance_plateau=2, guidance_frames=2)
@@ -78,3 +78,10 @@ def test_a_long_prompt_is_refused(world):
 def test_a_missing_sensor_is_named(world, logs, lacking, named):
     with pytest.raises(InputError, match=named):
         world.observe(dataclasses.replace(open_data(logs).logs[0][0], **lacking), None)
+
+
+def test_frames_at_another_rate_and_impossible_actions_are_refused(world, state, logs):
+    with pytest.raises(InputError, match=r"0\.1 s after the last; the model needs 0\.5"):
+        world.observe(open_data(logs).logs[0][31], state)
+    with pytest.raises(InputError, match="speed must be within 60"):
+        world.sample(state, AHEAD * np.nan, SamplingConfig(), 0)

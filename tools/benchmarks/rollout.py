@@ -16,6 +16,7 @@ from transformers import AutoModelForCausalLM, GPT2Config, MistralConfig
 from benchmarks.memory import peak_megabytes
 from benchmarks.timing import best_times
 from drivewm import load_model, load_routes
+from drivewm.core.frame import Frame
 from drivewm.sim.expert import Expert
 from drivewm.sim.simulator import EmbeddedSimulator
 from drivewm.world.commands import MANOEUVRES, actions_for
@@ -27,7 +28,8 @@ CONTEXT_S = 4.0
 
 
 def _ours(model: TokenWorldModel, passes: int, frames: int) -> Callable[[], object]:
-    simulator, expert, seen = EmbeddedSimulator(), Expert(), []
+    simulator, expert = EmbeddedSimulator(), Expert()
+    seen: list[Frame] = []
     tick = simulator.reset(load_routes("dev")[0], model.rig.model_copy(update={"rate_hz": 1 / model.step_s}), True)
     while tick.observation.time < CONTEXT_S:
         tick = simulator.step(expert.act(tick.observation))

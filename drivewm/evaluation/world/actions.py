@@ -43,7 +43,8 @@ def _suits(moment: Moment) -> bool:
 
 def measure_actions(subject: Subject) -> Figures:
     model, perception, step_s = subject.model, subject.model.perception, subject.model.step_s
-    steps, hits = round(DURATION_S / step_s), defaultdict(list)
+    steps = round(DURATION_S / step_s)
+    hits: dict[str, list[bool]] = defaultdict(list)
     for number, moment in enumerate(subject.moments("actions", 0.75, steps, _suits)):
         real = perception.read(subject.frames(moment.log, moment.frames[CONTEXT - 1 :]))
         recorded, state = manoeuvre_of(moment.recorded, moment.speed, step_s), subject.state(moment)

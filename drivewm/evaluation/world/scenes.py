@@ -46,7 +46,8 @@ def _drove_on(places: Array) -> bool:
 
 def measure_edits(subject: Subject) -> Figures:
     """Insert a moving vehicle in an empty lane, and remove one that stands."""
-    hits, steps = defaultdict(list), round(EDIT_S / subject.model.step_s)
+    hits: dict[str, list[bool]] = defaultdict(list)
+    steps = round(EDIT_S / subject.model.step_s)
     for seed, moment in enumerate(subject.moments("edits", 0.6, steps, _straight_on), subject.seed):
         state = edited = subject.state(moment)
         tracks = state.tracks[0][state.tracks[0]["score"] > 0]
@@ -80,7 +81,8 @@ def _is_road(drivable: Array, grid: BevGrid) -> bool:
 
 def measure_long_run(subject: Subject) -> Figures:
     """Straight on for 20 s, far beyond anything that the context showed."""
-    model, grid, hits = subject.model, subject.model.perception.grid, defaultdict(list)
+    hits: dict[str, list[bool]] = defaultdict(list)
+    model, grid = subject.model, subject.model.perception.grid
     steps = round(LONG_S / model.step_s)
     for seed, moment in enumerate(subject.moments("long runs", 0.1, 2, _straight_on), subject.seed):
         state, actions = subject.state(moment), actions_for("straight", moment.speed, steps, model.step_s)
