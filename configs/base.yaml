@@ -14,10 +14,12 @@ tokenizer:
   bev: {channels: [128, 192, 256], levels: [8, 8, 8, 5]}
 world: {window: 4, width: 768, layers: 12, heads: 12, text_tokens: 8, tracks: 48}
 decoder: {frames: 7, overlap: 2, token_dropout: 0.15, channels: [128, 256, 384, 384]}
+paths: {clips: 20000}
 sampling: {top_k: 50, decoder_steps: 50}
 train:
   jepa: {steps: 50000, batch: 16, learning_rate: 3.0e-4}
   detector: {steps: 50000, batch: 16}
   tokenizer: {steps: 100000, batch: 32, learning_rate: 3.0e-4, precision: bf16, held_out: 512}
   world: {steps: 100000, batch: 16, learning_rate: 3.0e-4, weight_decay: 0.1, precision: bf16, held_out: 512}
+  paths: {steps: 50000, batch: 64, learning_rate: 3.0e-4}
   decoder: {steps: 100000, batch: 8, learning_rate: 1.0e-4, precision: bf16, held_out: 64}

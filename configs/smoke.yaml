@@ -12,10 +12,12 @@ tokenizer:
   bev: {channels: [16, 16], levels: [4, 4, 4]}
 world: {width: 32, layers: 2, heads: 2}
 decoder: {patch: 4, channels: [32, 32]}
+paths: {clips: 16}
 sampling: {decoder_steps: 2}
 train:
   jepa: {steps: 6, batch: 2, held_out: 2}
   detector: {steps: 6, batch: 2, held_out: 4}
   tokenizer: {steps: 6, batch: 2, held_out: 2}
   world: {steps: 6, batch: 2, held_out: 2}
+  paths: {steps: 4, batch: 2, held_out: 2}
   decoder: {steps: 4, batch: 1, held_out: 1}

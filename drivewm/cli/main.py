@@ -81,7 +81,9 @@ def collect(
 
 @app.command()
 def train(
-    stage: Annotated[str, Argument(help="jepa, detector, tokenizer, world, decoder, or all for the world model.")],
+    stage: Annotated[
+        str, Argument(help="jepa, detector, tokenizer, world, paths, decoder, or all for the world model.")
+    ],
     data: o.Data,
     out: o.Out,
     overrides: o.Overrides = None,

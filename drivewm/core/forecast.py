@@ -44,7 +44,7 @@ class Forecast:
     occupancy: Array  # (B, T, rows, columns) probabilities
     now_from_ego: Array  # (B, T, 3, 3)
     # From models that know them. All but the first are of the present.
-    objects: Array | None = None  # the part of `occupancy` that is road users and barriers
+    objects: Array | None = None  # the whole outlines of road users and barriers, of which scans see one side
     drivable: Array | None = None  # (rows, columns) probabilities
     stop_lines: Array | None = None
     signal: Array | None = None  # probability of each of `road.SIGNALS`
@@ -54,7 +54,8 @@ class Forecast:
         """Probabilities at (..., N, 2) points of the present ego frame; zero beyond the grid."""
         ego_from_now = np.linalg.inv(self.now_from_ego[future, step])
         row, column, inside = self.grid.locate(transform_points(ego_from_now, points))
-        return self.occupancy[future, step, row, column] * inside
+        layers = [layer for layer in (self.occupancy, self.objects) if layer is not None]
+        return np.max([layer[future, step, row, column] for layer in layers], axis=0) * inside
 
 
 class WorldModel(Protocol[State]):

@@ -56,6 +56,10 @@ class Corpus:
     def logs(self) -> list[Log]:
         return list(dict.fromkeys(span.log for span in (*self.training, *self.held_out)))
 
+    @property
+    def labelled(self) -> bool:
+        return any(len(log.labelled()) for log in self.logs)
+
     def require(self, lidar: bool = False, camera: bool = False, poses: bool = False) -> None:
         for log in self.logs:
             lacks = {

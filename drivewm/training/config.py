@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from drivewm.core.settings import Settings
 from drivewm.lidar.config import DetectorConfig, JepaConfig
-from drivewm.world.config import DecoderConfig, TokenizerConfig, WorldConfig
+from drivewm.world.config import DecoderConfig, PathsConfig, TokenizerConfig, WorldConfig
 
 # Each stage, with the stages that it is trained on.
 STAGES = {
@@ -14,6 +14,7 @@ STAGES = {
     "detector": ("jepa",),
     "tokenizer": ("jepa",),
     "world": ("tokenizer",),
+    "paths": ("world",),
     "decoder": ("tokenizer",),
 }
 LIDAR_STAGES = ("jepa", "detector")
@@ -39,6 +40,7 @@ class Schedules(Settings):
     detector: Schedule
     tokenizer: Schedule
     world: Schedule
+    paths: Schedule
     decoder: Schedule
 
 
@@ -47,6 +49,7 @@ class TrainingConfig(Settings):
     detector: DetectorConfig = DetectorConfig()
     tokenizer: TokenizerConfig = TokenizerConfig()
     world: WorldConfig = WorldConfig()
+    paths: PathsConfig = PathsConfig()
     decoder: DecoderConfig = DecoderConfig()
     train: Schedules
 
@@ -57,9 +60,11 @@ class TrainingConfig(Settings):
             parts["encoder"] = self.jepa
         return {name: part.model_dump(mode="json") for name, part in parts.items()}
 
-    def world_model_stages(self) -> list[str]:
-        """What "all" trains. None of them needs labels."""
-        return [*self.parents("tokenizer"), "tokenizer", "world", *(["decoder"] if self.tokenizer.cameras else [])]
+    def world_model_stages(self, labelled: bool) -> list[str]:
+        """What "all" trains, on data with or without labelled boxes."""
+        lidar, cameras = self.tokenizer.lidar, self.tokenizer.cameras
+        wanted = {"jepa": lidar, "tokenizer": True, "world": True, "paths": lidar and labelled, "decoder": cameras}
+        return [stage for stage in wanted if wanted[stage]]
 
     def parents(self, stage: str) -> tuple[str, ...]:
         without_encoder = {"detector": not self.detector.pretrained, "tokenizer": not self.tokenizer.lidar}

@@ -13,7 +13,7 @@ from drivewm.data.balance import balanced
 from drivewm.training.recipe import Job, Recipe
 from drivewm.training.token_cache import TokenCache
 from drivewm.training.world_metrics import measure_dynamics
-from drivewm.training.world_samples import OWN_FRAMES, Sample, draw_sample
+from drivewm.training.world_samples import OWN_FRAMES, PLAN_TOLD, Sample, draw_sample
 from drivewm.world.alignment import recent
 from drivewm.world.clip import TokenClip
 from drivewm.world.config import SamplingConfig
@@ -41,17 +41,24 @@ class WorldRecipe(Recipe):
         self.perception = load_perception(job.run).to(job.device)
         self.cache = TokenCache(job.run, self.perception, logs)
         self.model = Dynamics(config, self.perception, text_width)
-        self._knows_objects = bool(self.perception.rig.lidar) and any(len(log.labelled()) for log in logs)
-        self._measuring = False
+        self.knows_objects = bool(self.perception.rig.lidar) and job.corpus.labelled
+        self.plan_told, self._measuring = PLAN_TOLD, False
 
     def resolved(self) -> dict[str, Any]:
-        return {"text_width": self.model.text.in_features, "knows_objects": self._knows_objects}
+        return {"text_width": self.model.text.in_features, "knows_objects": self.knows_objects}
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Sample:
         stop = self._training_stops.get(log, 0)
         last = stop - 1 if frames[-1] < stop else len(log)
         return draw_sample(
-            log, frames, last, self.config, self.cache, self.captions, None if self._measuring else rng
+            log,
+            frames,
+            last,
+            self.config,
+            self.cache,
+            self.captions,
+            self.plan_told,
+            None if self._measuring else rng,
         )
 
     @torch.no_grad()

@@ -45,6 +45,7 @@ def draw_sample(
     config: WorldConfig,
     cache: TokenCache,
     captions: Captions,
+    plan_told: float,
     rng: np.random.Generator | None,
 ) -> Sample:
     """No label comes from beyond frame `last`. Without `rng` the text is left out, and nothing else."""
@@ -83,7 +84,7 @@ def draw_sample(
         text=captions.embed([log.caption(index) if captioned else "" for index in indices.tolist()]),
         present=torch.arange(len(indices)) >= first,
     )
-    told = steered & ~happens(1 - PLAN_TOLD, config.window)
+    told = steered & ~happens(1 - plan_told, config.window)
     labels = [
         _labels(log, int(indices[step]), last, clip, step, tracks[step], bool(told[step - window]), config)
         for step in range(window, len(indices))

@@ -98,6 +98,11 @@ class WorldConfig(Settings):
         return self
 
 
+class PathsConfig(Settings):
+    clips: PositiveInt = 1000  # to train on. They are held in memory, at about 40 kB each
+    context_dropout: Chance = 0.3
+
+
 class SamplingConfig(Settings):
     passes: Annotated[int, Field(ge=0, le=4096)] = 0  # over all of a frame's tokens at once; 0 draws one by one
     top_k: PositiveInt = 20

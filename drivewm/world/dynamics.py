@@ -140,11 +140,15 @@ class Dynamics(nn.Module):
         """(B, N, width) to (B, width, rows, columns)."""
         return hidden[:, -self.counts[-1] :].mT.unflatten(-1, self.streams["bev"].shape)
 
-    def forecast_paths(self, hidden: Tensor, hints: Hints, tracks: Tensor, text: Tensor, plan: Plan) -> Paths:
-        """From B frames' own states, hints and tracks."""
+    def surroundings(self, hidden: Tensor, hints: Hints, tracks: Tensor) -> tuple[Tensor, Tensor]:
+        """What the path head takes from B frames' own states and hints."""
         assert self.paths, "tracks need the LiDAR"
         road = hints.maps[:, self.config.history : self.config.history + 2]
-        return self.paths(tracks, self.bev_states(hidden), road, text, plan)
+        return self.paths.surroundings(tracks, self.bev_states(hidden), road)
+
+    def forecast_paths(self, hidden: Tensor, hints: Hints, tracks: Tensor, text: Tensor, plan: Plan) -> Paths:
+        assert self.paths
+        return self.paths(tracks, *self.surroundings(hidden, hints, tracks), text, plan)
 
     def forward(self, clip: TokenClip, hints: Hints, one_pass: Tensor, labels: Labels) -> dict[str, Tensor]:
         context, future = self.context(clip, hints), clip.frames(self.config.history)

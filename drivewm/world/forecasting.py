@@ -30,12 +30,15 @@ def forecast_paths(model: Dynamics, state: TokenState, actions: Array, text: Ten
     return model.forecast_paths(state.hidden, state.hints, state.past.tracks[:, -1], text, plan)
 
 
-def paint_paths(paths: Paths, tracks: Array, now_from_ego: Array, grid: BevGrid) -> Array:
-    """(B, T, rows, columns): the chance that an object covers each cell, in the frame that the ego has reached."""
+def paint_paths(paths: Paths, tracks: Array, shown: Array, now_from_ego: Array, grid: BevGrid) -> Array:
+    """(B, T, rows, columns): the chance that an object covers each cell, in the frame that the ego has reached.
+
+    Only the (B, tracks) that are `shown` count.
+    """
     (futures, steps), ego_from_now = now_from_ego.shape[:2], np.linalg.inv(now_from_ego)
     poses, spreads = (part[..., :steps, :].movedim(3, 1).cpu().numpy() for part in (paths.poses, paths.spreads))
     chances = (paths.modes.softmax(-1) * paths.real.sigmoid()[..., None]).cpu().numpy()
-    chances *= (tracks["score"] > 0)[..., None] & (chances > UNLIKELY)
+    chances *= (shown & (tracks["score"] > 0))[..., None] & (chances > UNLIKELY)
     shapes = rectangles(
         transform_points(ego_from_now[:, :, None], poses[..., :2]),
         poses[..., 2] + yaw_of(ego_from_now)[..., None, None],
@@ -47,21 +50,23 @@ def paint_paths(paths: Paths, tracks: Array, now_from_ego: Array, grid: BevGrid)
     return paint(shapes, grid, futures * steps).reshape(futures, steps, grid.rows, grid.columns)
 
 
-def footprints(tracks: Array, grid: BevGrid, margin: float = 0.0) -> Array:
-    """(rows, columns) cover of one frame's tracks."""
-    return paint(
-        rectangles(tracks["centre"], tracks["yaw"], tracks["size"] + margin, 0, tracks["score"] > 0), grid
-    )[0]
+def on_the_move(paths: Paths, tracks: Array) -> Array:
+    """(B, tracks) bool: it is expected to leave its place."""
+    shifts = np.linalg.norm(paths.poses[..., -1, :2].cpu().numpy() - tracks["centre"][:, :, None, :2], axis=-1)
+    return ((shifts > MARGIN) * paths.modes.softmax(-1).cpu().numpy()).sum(-1) > 0.5
 
 
 def moved_copies(raster: Tensor, now_from_ego: Array, grid: BevGrid) -> Array:
-    """A (rows, columns) map of the present, as seen from each of (B, T, 3, 3) poses."""
+    """(B, rows, columns) maps of the present, as seen from each of (B, T, 3, 3) poses."""
     poses = raster.new_tensor(now_from_ego).flatten(0, 1)
-    moved = move(raster.expand(len(poses), 1, -1, -1), poses, grid)
+    moved = move(raster.repeat_interleave(now_from_ego.shape[1], 0)[:, None], poses, grid)
     return moved.reshape(*now_from_ego.shape[:2], grid.rows, grid.columns).cpu().numpy()
 
 
-def standing_scene(state: TokenState, grid: BevGrid) -> Tensor:
-    """The present occupancy without the tracked objects."""
-    occupancy = state.maps[0, 0]
-    return occupancy * occupancy.new_tensor(footprints(state.tracks[0], grid, MARGIN) == 0)
+def standing_scene(state: TokenState, moving: Array, grid: BevGrid) -> Tensor:
+    """(B, rows, columns): the present occupancy, without the (B, tracks) that are `moving`."""
+    tracks, futures = state.tracks.repeat(len(moving), 0), np.arange(len(moving))[:, None]
+    shapes = rectangles(
+        tracks["centre"], tracks["yaw"], tracks["size"] + MARGIN, futures, moving & (tracks["score"] > 0)
+    )
+    return state.maps[:, 0] * state.maps.new_tensor(paint(shapes, grid, len(moving)) == 0)

@@ -9,6 +9,7 @@ from drivewm.world.config import DecoderConfig, TokenizerConfig, WorldConfig
 from drivewm.world.dynamics import Dynamics
 from drivewm.world.model import TokenWorldModel
 from drivewm.world.perception import Perception
+from drivewm.world.reactions import ReactivePathHead
 from drivewm.world.text import Captions
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ def load_world_model(run: Run, device: str = "cpu") -> TokenWorldModel:
     config = WorldConfig.model_validate(stored["model"])
     dynamics = Dynamics(config, perception, stored["text_width"])
     run.load("world", dynamics)
+    if dynamics.paths and run.path("paths").exists():
+        run.header("paths")
+        dynamics.paths = ReactivePathHead(config, perception.grid, stored["text_width"])
+        run.load("paths", dynamics.paths)
     captions = Captions(config, run.folder / CAPTIONS)
     return TokenWorldModel(perception.to(device), dynamics.to(device), captions, stored["knows_objects"])
 

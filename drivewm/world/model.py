@@ -15,7 +15,7 @@ from drivewm.data.clips import TIME_TOLERANCE
 from drivewm.world.clip import join
 from drivewm.world.config import SamplingConfig
 from drivewm.world.dynamics import Dynamics
-from drivewm.world.forecasting import forecast_paths, moved_copies, paint_paths, standing_scene
+from drivewm.world.forecasting import forecast_paths, moved_copies, on_the_move, paint_paths, standing_scene
 from drivewm.world.hints import hints_for
 from drivewm.world.paths import Paths
 from drivewm.world.perception import Perception
@@ -86,15 +86,17 @@ class TokenWorldModel(WorldModel[TokenState]):
             raise InputError("this model has no LiDAR, and so no occupancy to forecast")
         if not self.knows_objects or actions.shape[1] > self.dynamics.config.horizon:
             return Forecast(grid, self.rolled_out_occupancy(state, actions), now_from_ego)
-        objects = paint_paths(self.paths(state, actions), state.tracks, now_from_ego, grid)
-        standing = moved_copies(standing_scene(state, grid), now_from_ego, grid)
+        paths, tracks = self.paths(state, actions), state.tracks
+        moving = on_the_move(paths, tracks)
+        movers, others = (paint_paths(paths, tracks, shown, now_from_ego, grid) for shown in (moving, ~moving))
+        standing = moved_copies(standing_scene(state, moving, grid), now_from_ego, grid)
         *logits, stop_line_m = self.dynamics.signal(state.hidden)[0].tolist()
         drivable, stop_lines = state.maps[0, 1:3].cpu().numpy()
         return Forecast(
             grid,
-            np.maximum(standing, objects),
+            np.maximum(standing, movers),
             now_from_ego,
-            objects=objects,
+            objects=(movers + others).clip(max=1),
             drivable=drivable,
             stop_lines=stop_lines,
             signal=torch.tensor(logits).softmax(0).numpy(),

@@ -60,7 +60,7 @@ def _squashed(metres: Tensor) -> Tensor:
     return metres / (8 * metres.abs() + 4).sqrt()
 
 
-def _direction(yaw: Tensor) -> Tensor:
+def direction(yaw: Tensor) -> Tensor:
     return torch.stack([yaw.cos(), yaw.sin()], dim=-1)
 
 
@@ -98,22 +98,31 @@ class PathHead(nn.Module):
         places = (points - points.new_tensor([grid.x_min, grid.y_min])) / half - 1
         return F.grid_sample(maps.float(), places, align_corners=False).movedim(1, -1).flatten(2)
 
-    def _surroundings(self, tracks: Tensor) -> Tensor:
+    def _neighbourhood(self, tracks: Tensor) -> Tensor:
         centre, yaw, velocity = field(tracks, "centre")[..., :2], field(tracks, "yaw"), field(tracks, "velocity")
         offsets = _turned(centre[:, None] - centre[:, :, None], -yaw)
         others = torch.cat([field(tracks, "size")[..., :1] / 4, field(tracks, "age").clamp(max=1)], dim=-1)
         pairs = [
             _squashed(offsets),
             _turned(velocity[:, None], -yaw) / 4,
-            _direction(yaw.mT - yaw),
+            direction(yaw.mT - yaw),
             others[:, None].expand_as(offsets),
             velocity.norm(dim=-1)[..., None, None].expand_as(offsets)[..., :1] / 4,
         ]
         counted = (field(tracks, "score").mT > 0) & (offsets.square().sum(-1) > 0)
         return (self.neighbours(torch.cat(pairs, dim=-1)) * counted[..., None]).amax(2)
 
-    def forward(self, tracks: Tensor, hidden: Tensor, road: Tensor, text: Tensor, plan: Plan) -> Paths:
-        """From (B, width, ...) states of the BEV's slots, (B, 2, ...) road maps and (B, slots, ...) text."""
+    def surroundings(self, tracks: Tensor, hidden: Tensor, road: Tensor) -> tuple[Tensor, Tensor]:
+        """What each track sees of (B, 2, ...) road maps, and of the BEV slots' (B, width, ...) states."""
+        centre, yaw = field(tracks, "centre")[..., None, :2], field(tracks, "yaw")
+        here_and_ahead = torch.cat([centre, centre + 8 * direction(yaw)], dim=2)
+        return self._look(road, centre + _turned(self.lookouts, yaw)), self._look(hidden, here_and_ahead)
+
+    def forward(self, tracks: Tensor, road: Tensor, context: Tensor, text: Tensor, plan: Plan) -> Paths:
+        """From the tracks, their surroundings and (B, slots, text width) text."""
+        return self.decode(self.reason(self.embed(tracks, road, context, text, plan)), tracks)
+
+    def embed(self, tracks: Tensor, road: Tensor, context: Tensor, text: Tensor, plan: Plan) -> Tensor:
         centre, yaw, age = field(tracks, "centre")[..., None, :2], field(tracks, "yaw"), field(tracks, "age")
         velocity, earlier = (
             _turned(field(tracks, name), -yaw[..., 0]) for name in ("velocity", "earlier_velocity")
@@ -125,17 +134,23 @@ class PathHead(nn.Module):
             field(tracks, "size") / 3,
             field(tracks, "kind") == torch.arange(len(KINDS), device=tracks.device),
             _squashed(_turned(-centre, -yaw)).flatten(2),
-            _direction(yaw[..., 0]),
+            direction(yaw[..., 0]),
             *(plan.speed[:, None, None].expand_as(age) / 4, told.expand_as(age)),
             _squashed(_turned(plan.places[:, None] - centre, -yaw)).flatten(2) * told,
-            self._look(road, centre + _turned(self.lookouts, yaw)),
-            self._surroundings(tracks),
+            road,
+            self._neighbourhood(tracks),
         ]
-        context = self._look(hidden, torch.cat([centre, centre + 8 * _direction(yaw)], dim=2))
         x = self.state(torch.cat([part.float() for part in state], dim=-1)) + self.context(context)
-        x = x.float() + self.text(text.mean(1))[:, None]
+        return x.float() + self.text(text.mean(1))[:, None]
+
+    def reason(self, x: Tensor) -> Tensor:
         for layer in self.layers:
             x = x + layer(x)
+        return x
+
+    def decode(self, x: Tensor, tracks: Tensor) -> Paths:
+        centre, yaw = field(tracks, "centre")[..., None, :2], field(tracks, "yaw")
+        velocity = _turned(field(tracks, "velocity"), -yaw[..., 0])
         steps, modes, real = self.out(x).float().split(self.sizes, dim=-1)
 
         # It corrects constant velocity. The gate lets it disbelieve the jitter of something that stands still.
@@ -146,13 +161,17 @@ class PathHead(nn.Module):
         return Paths(poses, NARROWEST + F.softplus(spreads) * times, modes, real[..., 0])
 
 
-def path_loss(paths: Paths, labels: PathLabels) -> Tensor:
-    """Only the mode that came closest learns the path, so that the modes come to mean different futures."""
+def path_loss(paths: Paths, labels: PathLabels, beta: float = 0.0) -> Tensor:
+    """Only the mode that came closest learns the path, so that the modes come to mean different futures.
+
+    A plain likelihood neglects whatever it finds uncertain. `beta` weights that back in.
+    """
     known, error = labels.known[:, :, None, :, None], labels.poses[:, :, None] - paths.poses
     miss = _turned(error[..., :2], -paths.poses[..., 2].detach()).abs()
     closest = (miss * known).sum((-1, -2)).argmin(-1, keepdim=True)
     askew = 2 * error[..., 2:].sin().abs()  # the same from either end
-    steps = (miss / paths.spreads + (paths.spreads / NARROWEST).log() + askew / 2) * known
+    likelihood = miss / paths.spreads + (paths.spreads / NARROWEST).log()
+    steps = (likelihood * paths.spreads.detach() ** beta + askew / 2) * known
     path = steps.sum((-1, -2)).gather(-1, closest).sum() / labels.known.sum().clamp(min=1)
 
     followed, judged = labels.known.any(-1), labels.real >= 0

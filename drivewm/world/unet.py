@@ -1,5 +1,6 @@
 """A video U-Net of diffusers' blocks, with separate spatial and temporal layers."""
 
+import math
 from itertools import pairwise
 
 import torch
@@ -35,6 +36,9 @@ class VideoUNet(nn.Module):
         self.up = nn.ModuleList(SpatioTemporalResBlock(fine, fine, time_width) for fine, _ in levels[::-1])
         self.leave = nn.Conv2d(first, 3 * self.patch**2, 3, padding=1)
         nn.init.zeros_(self.leave.weight)
+        for norm in self.modules():  # diffusers' 32 groups leave a narrow level one channel each, which is very slow
+            if isinstance(norm, nn.GroupNorm):
+                norm.num_groups = math.gcd(norm.num_groups, norm.num_channels // 8)
 
     def forward(self, video: Tensor, timesteps: Tensor, stills: Tensor) -> Tensor:
         """(B, T, inputs, H, W) at (B,) noise levels to (B, T, 3, H, W). `stills` turns the temporal layers off."""

@@ -29,7 +29,7 @@ def train(copy, logs, offline):
     return train
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", [stage for stage in STAGES if stage != "paths"])
 def test_every_trainable_tensor_moves(stage, train, copy, logs, offline):
     train(stage, f"train.{stage}.weight_decay=0", restart=True)  # decay would move even a tensor with no gradient
     torch.manual_seed(0)

@@ -23,8 +23,8 @@ TWO_CAMERAS = (
     ("sensors", "stages", "width"),
     [
         (["rig.lidar=null"], ["tokenizer", "world", "decoder"], 640),
-        (["rig.cameras=[]"], ["jepa", "tokenizer", "world"], 214),
-        ([TWO_CAMERAS, "tokenizer.cameras=2"], ["jepa", "tokenizer", "world", "decoder"], 2 * 640 + 214),
+        (["rig.cameras=[]"], ["jepa", "tokenizer", "world", "paths"], 214),
+        ([TWO_CAMERAS, "tokenizer.cameras=2"], ["jepa", "tokenizer", "world", "paths", "decoder"], 2 * 640 + 214),
     ],
     ids=["camera only", "lidar only", "two cameras"],
 )
@@ -56,10 +56,11 @@ def test_fine_tuning_starts_from_a_run_and_leaves_it_alone(tmp_path, run, logs):
 def test_fine_tuning_the_shipped_weights_moves_every_tensor(tmp_path, monkeypatch):
     monkeypatch.setattr("drivewm.world.text.embed_captions", lambda texts, *_: torch.ones(len(texts), 2, 512))
     drivewm.collect(tmp_path / "logs", limit=2, overrides=["rig.rate_hz=2", "collect.longest_s=10"])
-    overrides = ["train.world={steps: 3, weight_decay: 0, held_out: 1}", "world.conditioning.text=1"]
-    drivewm.train("world", data=tmp_path / "logs", out=tmp_path / "run", model="tiny", overrides=overrides)
-    old, new = (read_tensors(run.path("world")) for run in (SHIPPED, Run(tmp_path / "run")))
-    assert [name for name in old if torch.equal(old[name].float(), new[name])] == []
+    for stage in ("world", "paths"):
+        overrides = [f"train.{stage}={{steps: 3, weight_decay: 0, held_out: 1}}", "world.conditioning.text=1"]
+        drivewm.train(stage, data=tmp_path / "logs", out=tmp_path / "run", model="tiny", overrides=overrides)
+        old, new = (read_tensors(run.path(stage)) for run in (SHIPPED, Run(tmp_path / "run")))
+        assert [name for name in old if torch.equal(old[name].float(), new[name])] == []
 
 
 def test_the_shipped_weights_fine_tune_on_real_data_of_another_rig(tmp_path, real_data, monkeypatch):

@@ -1,6 +1,6 @@
 """Whether generated frames show the manoeuvre that was commanded, when it is not the one that was recorded."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from drivewm.core.geometry import Array
-from drivewm.evaluation.world.registration import action_between_maps, action_between_pictures
+from drivewm.evaluation.world.inverse_dynamics import trained_inverse_dynamics
+from drivewm.evaluation.world.registration import action_between_maps
 from drivewm.evaluation.world.subject import CONTEXT, Figures, Moment, Subject, share
 from drivewm.world.commands import MANOEUVRES, UNTOLD, actions_for
 from drivewm.world.film import stack_tokens
@@ -25,16 +26,35 @@ def manoeuvre_of(actions: Array, speed: float, step_s: float) -> str:
     return "straight" if abs(change) < SPEED_CHANGE else "accelerate" if change > 0 else "brake"
 
 
-def _judged(subject: Subject, pictures: Tensor, occupancy: Tensor, speed: float) -> dict[str, str]:
-    """The manoeuvre that each sensor's frames show."""
-    model, step_s, seen = subject.model, subject.model.step_s, {}
-    if model.rig.lidar:
-        maps = pairwise(occupancy.cpu().numpy())
-        seen["bev"] = [action_between_maps(*pair, model.perception.grid, step_s) for pair in maps]
-    if model.rig.cameras:
-        frames = pairwise(pictures[:, 0])
-        seen["camera"] = [action_between_pictures(*pair, model.rig.cameras[0], step_s) for pair in frames]
-    return {sensor: manoeuvre_of(np.array(actions), speed, step_s) for sensor, actions in seen.items()}
+def _clear_cut(actions: Array, speed: float, step_s: float) -> bool:
+    """As far from the thresholds as every command is."""
+    return (
+        len(
+            {
+                manoeuvre_of(actions * (1, bend), speed + change, step_s)
+                for bend in (0.6, 1.6)
+                for change in (-1, 1)
+            }
+        )
+        == 1
+    )
+
+
+class Judges:
+    def __init__(self, subject: Subject) -> None:
+        self.model = subject.model
+        self.camera = trained_inverse_dynamics(subject) if subject.model.rig.cameras else None
+
+    def __call__(self, pictures: Tensor, occupancy: Tensor, speed: float) -> dict[str, str]:
+        """The manoeuvre that each sensor's frames show."""
+        grid, step_s, seen = self.model.perception.grid, self.model.step_s, {}
+        if self.model.rig.lidar:
+            seen["bev"] = np.array(
+                [action_between_maps(*pair, grid, step_s) for pair in pairwise(occupancy.numpy())]
+            )
+        if self.camera is not None:
+            seen["camera"] = self.camera.actions(pictures[:, 0])
+        return {sensor: manoeuvre_of(actions, speed, step_s) for sensor, actions in seen.items()}
 
 
 def _suits(moment: Moment) -> bool:
@@ -43,7 +63,7 @@ def _suits(moment: Moment) -> bool:
 
 def measure_actions(subject: Subject) -> Figures:
     model, perception, step_s = subject.model, subject.model.perception, subject.model.step_s
-    steps = round(DURATION_S / step_s)
+    steps, judges = round(DURATION_S / step_s), Judges(subject)
     hits: dict[str, list[bool]] = defaultdict(list)
     for number, moment in enumerate(subject.moments("actions", 0.75, steps, _suits)):
         real = perception.read(subject.frames(moment.log, moment.frames[CONTEXT - 1 :]))
@@ -58,17 +78,19 @@ def measure_actions(subject: Subject) -> Figures:
             for tokens in stack_tokens(imagined):
                 pictures = torch.cat([real.images[:1], perception.preview(tokens).cpu()])
                 occupancy = torch.cat([real.relief[:1, 0], perception.decode(tokens).maps[:, 0].cpu()])
-                verdicts.append(_judged(subject, pictures, occupancy, moment.speed))
+                verdicts.append(judges(pictures, occupancy, moment.speed))
         *told, untold = verdicts
         for sensor in untold:
             hits[f"{sensor}_obeyed"] += [verdict[sensor] == name for verdict, name in zip(told, commands)]
             hits[f"{sensor}_obeyed_untold"] += [untold[sensor] == name for name in commands]
     if not hits:
         return {}
-    generations = len(next(iter(hits.values())))
-    for moment in subject.moments("action judges", 2, steps, _suits):
+    counts = Counter(generations=len(next(iter(hits.values()))))
+    for moment in subject.moments("action judges", 4, steps, _suits):
         real = perception.read(subject.frames(moment.log, moment.frames[CONTEXT - 1 :]))
-        for sensor, verdict in _judged(subject, real.images, real.relief[:, 0], moment.speed).items():
-            hits[f"{sensor}_judge_accuracy"].append(verdict == manoeuvre_of(moment.recorded, moment.speed, step_s))
-    counts = {"generations": generations, "real_clips": len(list(hits.values())[-1])}
-    return counts | {name: share(values) for name, values in sorted(hits.items())}
+        recorded = manoeuvre_of(moment.recorded, moment.speed, step_s)
+        for suffix in ("", "_clear_cut") if _clear_cut(moment.recorded, moment.speed, step_s) else ("",):
+            counts[f"real_clips{suffix}"] += 1
+            for sensor, verdict in judges(real.images, real.relief[:, 0], moment.speed).items():
+                hits[f"{sensor}_judge_accuracy{suffix}"].append(verdict == recorded)
+    return {**counts, **{name: share(values) for name, values in sorted(hits.items())}}

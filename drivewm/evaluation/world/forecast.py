@@ -73,7 +73,7 @@ def _pairs(
     step_s: float,
 ) -> Iterator[Pair]:
     """The static figures ignore the cells of moving objects, and the moving ones those of standing objects."""
-    moved = moved_copies(state.maps[0, 0], forecast.now_from_ego, forecast.grid)[0]
+    moved = moved_copies(state.maps[:, 0], forecast.now_from_ego, forecast.grid)[0]
     for name, step in steps.items():
         then = int(moment.later[step])
         true, scan = _true_objects(moment, then, forecast.grid), occupancy(moment.log.points(then), forecast.grid)

@@ -12,6 +12,7 @@ from drivewm.core.frame import Frame
 from drivewm.core.progress import track
 from drivewm.data.clips import Span
 from drivewm.data.resampling import resampled_images
+from drivewm.evaluation.world.judge import train_judge
 from drivewm.evaluation.world.subject import Figures, Subject, share
 from drivewm.world.commands import CRUISING_SPEED, actions_for
 from drivewm.world.film import stack_tokens
@@ -19,32 +20,17 @@ from drivewm.world.tokenizers import from_pixels
 
 FRAMES = 2  # generated; the last is judged
 JUDGE_SIZE = (16, 32)  # so small that it goes by the light and the air, and not by a renderer's fine grain
-JUDGE_STEPS, JUDGE_BATCH = 30, 64  # steps for each of the subject's samples
+JUDGE_STEPS = 25  # for each of the subject's samples
 Sky = tuple[str, str]
 
 
 class WeatherJudge(nn.Sequential):
-    """It is trained on real frames only."""
-
     def __init__(self, skies: int) -> None:
         super().__init__()
         for inputs, outputs, stride in ((3, 32, 1), (32, 48, 2), (48, 64, 2)):
             self.extend([nn.Conv2d(inputs, outputs, 3, stride, 1), nn.BatchNorm2d(outputs), nn.ReLU()])
         self.extend([nn.AdaptiveAvgPool2d((4, 1)), nn.Flatten(), nn.Linear(4 * 64, skies)])
 
-    def fit(self, pictures: Tensor, labels: Tensor, steps: int) -> None:
-        optimiser = torch.optim.AdamW(self.parameters())
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps)
-        for step in range(steps):
-            chosen = torch.randint(len(pictures), (JUDGE_BATCH,))
-            batch = pictures[chosen].flip(-1) if step % 2 else pictures[chosen]
-            F.cross_entropy(self(batch), labels[chosen]).backward()
-            optimiser.step()
-            optimiser.zero_grad()
-            schedule.step()
-        self.eval()
-
-    @torch.no_grad()
     def verdicts(self, pictures: Tensor) -> list[int]:
         return self(F.adaptive_avg_pool2d(pictures, JUDGE_SIZE)).argmax(1).tolist()
 
@@ -72,8 +58,13 @@ def measure_weather(subject: Subject) -> Figures:
         return {}
     torch.manual_seed(subject.seed)
     judge = WeatherJudge(len(skies))
-    with torch.enable_grad():
-        judge.fit(pictures, labels, subject.count(JUDGE_STEPS))
+    train_judge(
+        judge,
+        torch.cat([pictures, pictures.flip(-1)]),
+        labels.repeat(2),
+        F.cross_entropy,
+        subject.count(JUDGE_STEPS),
+    )
 
     hits: dict[str, list[bool]] = defaultdict(list)
     starts: list[tuple[str, list[Frame], float]] = []
