@@ -16,12 +16,12 @@ from drivewm.cli.output import show
 from drivewm.core.checkpoint import Run
 from drivewm.core.parallel import run_jobs
 
-LOGS = 60
+LOGS = 40
 BRIEFLY = (
-    "tokenizer.cameras=0 train.tokenizer.steps=500 train.tokenizer.precision=bf16 train.tokenizer.held_out=256 "
-    "train.world.steps=300 train.world.precision=bf16 train.world.held_out=128"
+    "tokenizer.cameras=0 train.tokenizer.steps=400 train.tokenizer.precision=bf16 train.tokenizer.held_out=256 "
+    "train.world.steps=150 train.world.precision=bf16 train.world.held_out=128"
 )
-UNLEARNED = "train.jepa.learning_rate=1e-12 train.jepa.steps=500"
+UNLEARNED = "train.jepa.learning_rate=1e-12 train.jepa.steps=400"
 FIGURES = {
     "tokenizer": ("occupancy_iou", "drivable_iou", "vehicle_iou", "person_iou"),
     "world": ("occupancy_iou",),

@@ -8,4 +8,4 @@ train:
   tokenizer: {steps: 5000, batch: 8, precision: bf16, held_out: 512}
   world: {steps: 8000, batch: 8, weight_decay: 0.05, precision: bf16, compile: true, held_out: 256}
   paths: {steps: 5000, precision: bf16, held_out: 512}
-  decoder: {steps: 4200, batch: 4, precision: bf16, held_out: 64}
+  decoder: {steps: 3300, batch: 4, precision: bf16, held_out: 64}

@@ -72,7 +72,7 @@ def generate(
     told = " | ".join(filter(None, [Path(action).name, " ".join(text.split())]))
 
     def pictures(future: int) -> Iterator[Array]:
-        for time, cameras, maps in film.stills(tokens[future], actions, seed + future):
+        for time, cameras, maps in film.stills(tokens[future], actions, seed + future, prompt.text[future]):
             caption = f"imagined +{time:.1f} s | {told}" if time > 0 else "observed"
             yield panel(cameras, top_down(maps, world.perception.grid) if rig.lidar else None, caption)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from drivewm.core.geometry import flatten
 from drivewm.core.log import Log
 from drivewm.data.balance import balanced
 from drivewm.data.resampling import matching_cameras, resample_image
+from drivewm.training.caption_cache import cached_captions
 from drivewm.training.config import check_decoder_fits
 from drivewm.training.metrics import psnr
 from drivewm.training.recipe import Job, Recipe
@@ -24,6 +25,7 @@ from drivewm.world.loading import load_perception
 from drivewm.world.tokenizers import from_pixels
 
 IMAGE, VIDEO, AUTOREGRESSIVE, INTERPOLATION = TASKS = range(4)
+TEXT_DROPOUT = 0.35
 
 
 class Sample(NamedTuple):
@@ -31,6 +33,7 @@ class Sample(NamedTuple):
     poses: Tensor  # (T, 3, 3)
     camera: Tensor
     task: Tensor
+    text: Tensor
     dropped: Tensor  # (T, 1, rows, columns) tokens that are withheld
     noise: Tensor
     timestep: Tensor
@@ -51,8 +54,12 @@ class DecoderRecipe(Recipe):
         self.tokenizer, self.rig = perception.tokenizers.image, perception.rig.model_copy(update={"lidar": None})
         for log in job.corpus.logs:
             matching_cameras(log, self.rig)
-        self.model = VideoDecoder(self.config)
+        self.captions = cached_captions(job, "decoder")
+        self.model = VideoDecoder(self.config, job.config.world.text_model, self.captions.width)
         self._task: int | None = None
+
+    def resolved(self) -> dict[str, Any]:
+        return {"text_model": self.model.text_model, "text_width": self.model.text_width}
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Sample:
         task, number = rng.choice(TASKS) if self._task is None else self._task, rng.integers(len(self.rig.cameras))
@@ -65,11 +72,13 @@ class DecoderRecipe(Recipe):
         pixels = np.stack([resample_image(log.image(index, source.name), source, camera) for index in frames])
         video, poses = from_pixels(torch.from_numpy(pixels)), log.world_from_ego[list(frames)]
         dropped = rng.random((len(frames), 1, *self.tokenizer.autoencoder.token_shape)) < self.config.token_dropout
+        captioned = self._task is None and rng.random() >= TEXT_DROPOUT
         return Sample(
             video,
             torch.from_numpy(flatten(np.linalg.inv(poses[0]) @ poses)).float(),
             torch.tensor(number),
             torch.tensor(task),
+            self.captions.embed([log.caption(frames[-1]) if captioned else ""])[0, 0],
             torch.from_numpy(dropped & (self._task is None)),
             torch.from_numpy(rng.standard_normal(video.shape, dtype=np.float32)),
             torch.tensor(int(NOISE_LEVELS * rng.random() ** 2)),  # detail is decided at low noise
@@ -87,13 +96,13 @@ class DecoderRecipe(Recipe):
         dropped = F.interpolate(batch.dropped.flatten(0, 1).float(), video.shape[-2:])
         previews = torch.lerp(previews, previews.mean((2, 3), keepdim=True), dropped).view_as(batch.video)
         clips = []
-        for real, drawn, poses, camera, task in zip(batch.video, previews, batch.poses, batch.camera, batch.task):
+        for drawn, (real, poses, camera, task, text, *_) in zip(previews, zip(*batch)):
             sources = (self._source(int(task), frame) for frame in range(len(real)))
             shots = [
                 Shot(source, (real if source is Source.KNOWN else drawn)[frame], poses[frame].cpu().numpy())
                 for frame, source in enumerate(sources)
             ]
-            clips.append(conditions_for(shots, self.rig.cameras[int(camera)], stills=int(task) == IMAGE))
+            clips.append(conditions_for(shots, self.rig.cameras[int(camera)], text, stills=int(task) == IMAGE))
         given = Conditions(*map(torch.cat, zip(*clips)))
         given = given._replace(tokens=given.tokens * (1 - dropped.view_as(given.tokens)))
         return batch.video, given, batch.noise, batch.timestep

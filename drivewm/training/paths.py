@@ -1,12 +1,12 @@
-"""Recipe: the path head alone, on the frozen transformer's states.
+"""Recipe: the path head and casting, on the frozen transformer's states.
 
-It costs little beside the transformer, so here it gets the many more steps that learning reactions takes.
+They cost little beside the transformer, so here they get the many more steps that learning reactions takes.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,9 +22,9 @@ from drivewm.training.scene_labels import known_objects
 from drivewm.training.world import WorldRecipe
 from drivewm.training.world_samples import PLAN_TOLD, Sample
 from drivewm.world.config import WorldConfig
+from drivewm.world.object_heads import ObjectHeads
 from drivewm.world.objects import VEHICLE
-from drivewm.world.paths import PathHead, PathLabels, Plan, field, path_loss
-from drivewm.world.reactions import ReactivePathHead
+from drivewm.world.paths import PathLabels, Plan, field, path_loss
 
 BATCH = 8  # clips that the transformer takes at once
 BETA = 0.75
@@ -42,13 +42,15 @@ class Example(NamedTuple):
     labels: PathLabels
 
 
-class PathLoss(nn.Module):
-    def __init__(self, head: PathHead) -> None:
+class ObjectLosses(nn.Module):
+    def __init__(self, heads: ObjectHeads) -> None:
         super().__init__()
-        self.head = head
+        self.heads = heads
 
-    def forward(self, *example: Any) -> dict[str, Tensor]:
-        return {"loss": path_loss(self.head(*example[:-1]), example[-1], BETA)}
+    def forward(self, example: Example) -> dict[str, Tensor]:
+        paths = path_loss(self.heads.paths(*example[:-1]), example.labels, BETA)
+        casting = self.heads.casting(example.text, example.tracks)
+        return {"loss": paths + casting, "paths": paths, "casting": casting}
 
 
 def _in_company(log: Log, index: int) -> bool:
@@ -58,7 +60,7 @@ def _in_company(log: Log, index: int) -> bool:
 
 
 class PathsRecipe(Recipe):
-    model: PathLoss
+    model: ObjectLosses
 
     def __init__(self, job: Job) -> None:
         stored, self.config, self.device = job.run.config("world"), job.config.paths, job.device
@@ -71,9 +73,9 @@ class PathsRecipe(Recipe):
             raise InputError(
                 f"{job.corpus.logs[0].name}: the paths stage needs LiDAR and labelled boxes, as did its world"
             )
-        head = ReactivePathHead(shape, world.perception.grid, stored["text_width"])
-        head.load_state_dict(head.state_dict() | world.model.paths.state_dict())
-        self.model = PathLoss(head)
+        heads = ObjectHeads(shape, world.perception.grid, stored["text_width"])
+        heads.paths.load_state_dict(heads.paths.state_dict() | world.model.paths.state_dict())
+        self.model = ObjectLosses(heads)
         self._bf16 = job.config.train.paths.precision == "bf16"
 
         self._examples: dict[tuple[Log, int], Example] = {}
@@ -107,11 +109,11 @@ class PathsRecipe(Recipe):
             hidden = model.hidden(model.context(clip, hints), future.tokens, one_pass)
             seen = model.surroundings(hidden.flatten(0, 1), hints, future.tracks.flatten(0, 1))
         road, context = (part.unflatten(0, hidden.shape[:2]).half() for part in seen)
-        text = future.text.mean(2, keepdim=True).half()
+        text = future.text.half()
         return Example(future.tracks.clone(), road, context, text, labels.plan, labels.paths)
 
     def trained(self) -> nn.Module:
-        return self.model.head
+        return self.model.heads
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Example:
         """The context is sometimes withheld, or the head would know each example by it."""
@@ -122,16 +124,16 @@ class PathsRecipe(Recipe):
             context=example.context * (informed >= self.config.context_dropout)[:, None, None],
         )
 
-    def arguments(self, batch: Example) -> Example:
+    def arguments(self, batch: Example) -> tuple[Example]:
         tracks, *seen, plan, labels = recursively_apply(lambda part: part.flatten(0, 1), batch)
         road, context, text = (part.float() for part in seen)
-        return Example(tracks, road, context, text, plan, labels)
+        return (Example(tracks, road, context, text, plan, labels),)
 
     def measure(self, count: int) -> dict[str, float]:
         """Metres from the likeliest path's end to the true one."""
         errors, step_s = [], self.world.config.step_s
-        for example in map(self.arguments, self.batches(self.held_out, count)):
-            paths, (poses, known, _) = self.model.head(*example[:-1]), example.labels
+        for (example,) in map(self.arguments, self.batches(self.held_out, count)):
+            paths, (poses, known, _) = self.model.heads.paths(*example[:-1]), example.labels
             likeliest = paths.poses[..., -1, :2].take_along_dim(paths.modes.argmax(-1)[..., None, None], 2)[
                 :, :, 0
             ]

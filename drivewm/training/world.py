@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import PartialState
 from torch import Tensor
 
 from drivewm.core.log import Log
 from drivewm.data.balance import balanced
+from drivewm.training.caption_cache import cached_captions
 from drivewm.training.recipe import Job, Recipe
 from drivewm.training.token_cache import TokenCache
 from drivewm.training.world_metrics import measure_dynamics
 from drivewm.training.world_samples import OWN_FRAMES, PLAN_TOLD, Sample, draw_sample
 from drivewm.world.alignment import recent
 from drivewm.world.clip import TokenClip
-from drivewm.world.config import SamplingConfig
 from drivewm.world.dynamics import Dynamics, Labels
 from drivewm.world.hints import Hints, hints_for
 from drivewm.world.loading import load_perception
 from drivewm.world.sampling import Draw, draw_frame
-from drivewm.world.text import Captions
+
+OWN_TOP_K, OWN_TEMPERATURE = 20, 0.7
 
 
 class WorldRecipe(Recipe):
@@ -32,15 +32,10 @@ class WorldRecipe(Recipe):
         super().__init__(job, config.history + config.window, config.step_s)
         self.training = balanced(self.training, config.balance)
         self._training_stops = {span.log: span.stop for span in job.corpus.training}
-        logs = job.corpus.logs
-        self.captions = Captions(config, job.run.folder / "cache" / "captions.safetensors")
-        captions = sorted({"", *(log.caption(index) for log in logs for index in range(len(log)))})
-        text_width = self.captions.embed(captions).shape[-1]
-        if PartialState().is_main_process:
-            self.captions.save()
+        self.captions = cached_captions(job, "world")
         self.perception = load_perception(job.run).to(job.device)
-        self.cache = TokenCache(job.run, self.perception, logs)
-        self.model = Dynamics(config, self.perception, text_width)
+        self.cache = TokenCache(job.run, self.perception, job.corpus.logs)
+        self.model = Dynamics(config, self.perception, self.captions.width)
         self.knows_objects = bool(self.perception.rig.lidar) and job.corpus.labelled
         self.plan_told, self._measuring = PLAN_TOLD, False
 
@@ -78,7 +73,7 @@ class WorldRecipe(Recipe):
 
     def _imagine_history(self, batch: Sample) -> None:
         """Replace the end of some histories by the model's own rollout, so that it learns to mend its errors."""
-        model, history, sampling = self.model, self.config.history, SamplingConfig()
+        model, history = self.model, self.config.history
         own = TokenClip(*(field[batch.imagines] for field in batch.clip))
         for step in range(OWN_FRAMES):
             clip = own.frames(step, step + history + 1)
@@ -87,7 +82,7 @@ class WorldRecipe(Recipe):
                 clip.occupancy[:, -2] = drawn[:, 0]
             context = model.context(clip, hints_for(self.perception, clip, drawn, history))
             hidden = model.hidden(context, clip.tokens[:, -1:], torch.ones_like(clip.present[:, -1:]))
-            draw = Draw(sampling.top_k, sampling.temperature, batch.chances[batch.imagines, step])
+            draw = Draw(OWN_TOP_K, OWN_TEMPERATURE, batch.chances[batch.imagines, step])
             clip.tokens[:, -1] = draw_frame(model, hidden[:, 0], context.guess[:, 0], draw)
         batch.clip.tokens[batch.imagines], batch.clip.occupancy[batch.imagines] = own.tokens, own.occupancy
         batch.decoded[batch.imagines, 0] = True

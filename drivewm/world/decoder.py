@@ -12,10 +12,10 @@ NOISE_LEVELS = 1000
 
 
 class VideoDecoder(nn.Module):
-    def __init__(self, config: DecoderConfig) -> None:
+    def __init__(self, config: DecoderConfig, text_model: str, text_width: int) -> None:
         super().__init__()
-        self.config = config
-        self.unet = VideoUNet(config, inputs=3 + CHANNELS)
+        self.config, self.text_model, self.text_width = config, text_model, text_width
+        self.unet = VideoUNet(config, 3 + CHANNELS, text_width)
         self.scheduler = DDIMScheduler(
             NOISE_LEVELS,
             beta_schedule="squaredcos_cap_v2",
@@ -37,7 +37,9 @@ class VideoDecoder(nn.Module):
         (signal, noise), error, sketch = self._levels(timesteps), self.config.preview_error, given.sketch
         spread = (signal.square() * error**2 + noise.square()).sqrt()
         surprise = (noisy - signal * sketch) / spread * ~given.known[..., None, None, None]
-        correction = self.unet(torch.cat([surprise, given.channels()], dim=2), timesteps, given.stills).float()
+        correction = self.unet(
+            torch.cat([surprise, given.channels()], dim=2), timesteps, given.text, given.stills
+        ).float()
         return (signal * noise * (1 - error**2) * surprise + error * correction) / spread - noise * sketch
 
     def forward(self, video: Tensor, given: Conditions, noise: Tensor, timesteps: Tensor) -> dict[str, Tensor]:

@@ -34,6 +34,7 @@ class Conditions(NamedTuple):
     detail: Tensor  # the same shape: how the known frames, moved into this one, differ from the sketch
     tokens: Tensor  # (B, T, 1, H, W): where the sketch comes from tokens
     known: Tensor  # (B, T) bool
+    text: Tensor  # (B, text width), for what tokens are too coarse to hold, such as streaks of rain
     stills: Tensor  # (B,) bool: the frames are separate pictures
 
     def channels(self) -> Tensor:
@@ -41,7 +42,7 @@ class Conditions(NamedTuple):
         return torch.cat([self.sketch, 4 * self.detail, self.tokens, known], dim=2)
 
 
-def conditions_for(shots: Sequence[Shot], camera: Camera, stills: bool = False) -> Conditions:
+def conditions_for(shots: Sequence[Shot], camera: Camera, text: Tensor, stills: bool = False) -> Conditions:
     """A batch of one clip."""
     known = [number for number, shot in enumerate(shots) if shot.source is Source.KNOWN]
 
@@ -67,4 +68,6 @@ def conditions_for(shots: Sequence[Shot], camera: Camera, stills: bool = False) 
         for source in (Source.TOKENS, Source.KNOWN)
     )
     token_map = torch.ones_like(sketch[:, :, :1]) * tokens[..., None, None, None]
-    return Conditions(sketch, torch.cat(details)[None], token_map, is_known, is_known.new_tensor([stills]))
+    return Conditions(
+        sketch, torch.cat(details)[None], token_map, is_known, text[None], is_known.new_tensor([stills])
+    )

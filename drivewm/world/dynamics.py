@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from drivewm.world.alignment import recent
 from drivewm.world.bev_stem import BevStem
+from drivewm.world.casting import Casting
 from drivewm.world.clip import TokenClip
 from drivewm.world.config import WorldConfig
 from drivewm.world.hints import Hints, image_channels
@@ -74,6 +75,7 @@ class Dynamics(nn.Module):
         self.signal = SignalHead(self.token_slots, width)
         self.bev_stem = BevStem(config, bev) if bev else None
         self.paths = PathHead(config, bev.grid, text_width) if bev else None
+        self.casting: Casting | None = None  # comes with the paths stage
 
     def _lay_out_slots(self) -> None:
         """Each slot's first row in the joint tables of all streams, and the slot above it, or -1."""

@@ -7,16 +7,9 @@ import numpy as np
 from drivewm.core.errors import InputError
 from drivewm.world.objects import KINDS
 from drivewm.world.state import TokenState
-from drivewm.world.tracks import TRACK
+from drivewm.world.tracks import invented_tracks
 
-SIZES = {
-    "vehicle": (4.5, 1.85, 1.5),
-    "cyclist": (1.8, 0.6, 1.75),
-    "pedestrian": (0.5, 0.6, 1.75),
-    "barrier": (0.7, 2.4, 1.1),
-}
 NEAR = 3.0  # metres from a named place to the object that is meant
-ESTABLISHED = 3  # steps of age, at which an object's velocity is believed
 
 
 def add_object(
@@ -25,10 +18,7 @@ def add_object(
     """Places are in the ego frame."""
     if kind not in KINDS:
         raise InputError(f"object {kind!r}: choose from {', '.join(KINDS)}")
-    added = np.zeros(1, TRACK)
-    added["centre"], added["size"], added["yaw"] = (x, y, SIZES[kind][2] / 2), SIZES[kind], yaw
-    added["kind"], added["score"], added["age"] = KINDS.index(kind), 0.9, ESTABLISHED
-    added["velocity"] = added["earlier_velocity"] = speed * math.cos(yaw), speed * math.sin(yaw)
+    added = invented_tracks(KINDS.index(kind), (x, y), yaw, (speed * math.cos(yaw), speed * math.sin(yaw)))
     tracks = state.tracks[0]
     tracks = tracks[tracks["score"] > 0]
     nearest_first = tracks[np.hypot(*tracks["centre"][:, :2].T).argsort()]

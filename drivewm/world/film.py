@@ -41,14 +41,15 @@ class Film:
     ) -> None:
         self.perception, self.step_s, self.decoder, self.config = model.perception, model.step_s, decoder, config
         self.upsample = config.upsample if decoder else 1
+        self._shares_text = decoder and decoder.text_model == model.dynamics.config.text_model
         self._seen = [model.perception.read([frame]) for frame in context]
         self._seen_poses = [flatten(np.linalg.inv(context[-1].world_from_ego) @ f.world_from_ego) for f in context]
 
-    def stills(self, tokens: Tensor, actions: Array, seed: int) -> Iterator[Still]:
-        """For (T, N) tokens that (T, 2) actions led to."""
+    def stills(self, tokens: Tensor, actions: Array, seed: int, text: Tensor | None = None) -> Iterator[Still]:
+        """For (T, N) tokens that (T, 2) actions led to, under a prompt's (slots, width) text."""
         perception, seen = self.perception, len(self._seen)
         poses = [*self._seen_poses, *integrate(actions, self.step_s)]
-        streams = [self._shots(camera, tokens, poses, seed) for camera in range(len(perception.rig.cameras))]
+        streams = [self._shots(camera, tokens, poses, seed, text) for camera in range(len(perception.rig.cameras))]
         for number in range((len(poses) - 1) * self.upsample + 1):
             shots, (frame, between) = [next(stream) for stream in streams], divmod(number, self.upsample)
             if not between:
@@ -65,7 +66,9 @@ class Film:
             pictures = [to_pixels(shot.picture).cpu().numpy() for shot in shots]
             yield Still((number / self.upsample + 1 - seen) * self.step_s, pictures, maps[0].cpu().numpy())
 
-    def _shots(self, camera: int, tokens: Tensor, poses: list[Array], seed: int) -> Iterator[Shot]:
+    def _shots(
+        self, camera: int, tokens: Tensor, poses: list[Array], seed: int, text: Tensor | None
+    ) -> Iterator[Shot]:
         perception = self.perception
         context = [
             Shot(Source.KNOWN, readings.images[0, camera].to(perception.device), pose)
@@ -77,7 +80,8 @@ class Film:
         )
         if not self.decoder:
             return chain(context, imagined)
-        stream = VideoStream(self.decoder, perception.rig.cameras[camera], self.config.decoder_steps, seed)
+        words = text[0] if text is not None and self._shares_text else None
+        stream = VideoStream(self.decoder, perception.rig.cameras[camera], self.config.decoder_steps, seed, words)
         if self.config.backward:
             imagined = reversed([*stream.decode(reversed([*imagined]))])
         else:

@@ -8,8 +8,8 @@ from drivewm.lidar.loading import load_jepa
 from drivewm.world.config import DecoderConfig, TokenizerConfig, WorldConfig
 from drivewm.world.dynamics import Dynamics
 from drivewm.world.model import TokenWorldModel
+from drivewm.world.object_heads import ObjectHeads
 from drivewm.world.perception import Perception
-from drivewm.world.reactions import ReactivePathHead
 from drivewm.world.text import Captions
 
 if TYPE_CHECKING:
@@ -33,8 +33,9 @@ def load_world_model(run: Run, device: str = "cpu") -> TokenWorldModel:
     run.load("world", dynamics)
     if dynamics.paths and run.path("paths").exists():
         run.header("paths")
-        dynamics.paths = ReactivePathHead(config, perception.grid, stored["text_width"])
-        run.load("paths", dynamics.paths)
+        heads = ObjectHeads(config, perception.grid, stored["text_width"])
+        run.load("paths", heads)
+        dynamics.paths, dynamics.casting = heads.paths, heads.casting
     captions = Captions(config, run.folder / CAPTIONS)
     return TokenWorldModel(perception.to(device), dynamics.to(device), captions, stored["knows_objects"])
 
@@ -43,6 +44,9 @@ def load_decoder(run: Run, device: str = "cpu") -> "VideoDecoder":
     # diffusers takes seconds to import, and driving needs none of it.
     from drivewm.world.decoder import VideoDecoder
 
-    decoder = VideoDecoder(DecoderConfig.model_validate(run.config("decoder")["model"]))
+    stored = run.config("decoder")
+    decoder = VideoDecoder(
+        DecoderConfig.model_validate(stored["model"]), stored["text_model"], stored["text_width"]
+    )
     run.load("decoder", decoder)
     return decoder.to(device)

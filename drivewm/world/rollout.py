@@ -65,6 +65,8 @@ class Rollout:
         """Take the first of (B, T, 2) actions. The others tell the objects around what the ego is going to do."""
         perception, model, state = self.perception, self.dynamics, self.state
         tracks = self._advanced_tracks(actions, steered)
+        if model.casting and not self._frames_told:
+            tracks = model.casting.cast(self._prompt.text, tracks, self._rng)
         frame = blank_frames(perception, model, actions[:, :1])._replace(text=self._prompt.text[:, None])
         frame.tracks[:, 0], frame.steered[:] = torch.from_numpy(as_values(tracks)), steered
         clip = join(state.past, frame)

@@ -24,7 +24,7 @@ def model_sizes(
     with torch.device("meta"):
         perception = Perception(tokenizer, rig, AdLJepa(jepa) if rig.lidar else None)
         dynamics = Dynamics(world, perception, text_width=1)
-        video = VideoDecoder(decoder) if rig.cameras else None
+        video = VideoDecoder(decoder, world.text_model, text_width=1) if rig.cameras else None
     return {
         "lidar_encoder_parameters": _count(perception.jepa.encoder if perception.jepa else None),
         "tokenizer_parameters": _count(perception.tokenizers),

@@ -84,6 +84,10 @@ class Captions:
             self._known |= {keys[caption]: row.clone() for caption, row in zip(missing, embeddings)}
         return torch.stack([self._known[keys[_plain(caption)]] for caption in captions]).float()
 
+    @property
+    def width(self) -> int:
+        return self.embed([""]).shape[-1]
+
     def save(self) -> None:
         with replacing(self.path) as scratch:
             scratch.write_bytes(save(self._known))

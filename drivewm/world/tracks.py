@@ -23,6 +23,7 @@ TRACK = np.dtype(
     ]
 )
 TRACK_VALUES = TRACK.itemsize // 4
+SIZES = ((4.5, 1.85, 1.5), (1.8, 0.6, 1.75), (0.5, 0.6, 1.75), (0.7, 2.4, 1.1))
 TOP_SPEEDS = np.array([13.0, 5.0, 1.5, 0.0])  # of each kind, for an object whose velocity is not yet known
 SLACK = np.array([2.0, 1.5, 1.2, 1.2])  # metres that each kind may be from where it was expected
 REMEMBERED = 2  # steps that a hidden object is kept
@@ -53,6 +54,15 @@ def new_tracks(boxes: Array) -> Array:
     for name in ("centre", "size", "yaw", "score"):
         tracks[name] = boxes[name]
     tracks["kind"] = (boxes["label"][:, None] == np.array(KINDS, "S")).argmax(1)
+    return tracks
+
+
+def invented_tracks(kind: int, place: tuple[float, float], yaw: float, velocity: tuple[float, float]) -> Array:
+    """One object of its kind's usual size, as if it had long been followed."""
+    tracks = np.zeros(1, TRACK)
+    tracks["centre"], tracks["size"], tracks["yaw"] = (*place, SIZES[kind][2] / 2), SIZES[kind], yaw
+    tracks["kind"], tracks["score"], tracks["age"], tracks["listed"] = kind, 0.9, 3, 1
+    tracks["velocity"] = tracks["earlier_velocity"] = velocity
     return tracks
 
 

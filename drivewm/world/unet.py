@@ -17,11 +17,12 @@ HEAD_WIDTH = 32
 
 
 class VideoUNet(nn.Module):
-    def __init__(self, config: DecoderConfig, inputs: int) -> None:
+    def __init__(self, config: DecoderConfig, inputs: int, text_width: int) -> None:
         super().__init__()
         self.patch, channels = config.patch, config.channels
         first, last, time_width = channels[0], channels[-1], 4 * channels[0]
         self.time = nn.Sequential(Timesteps(first, True, 0), TimestepEmbedding(first, time_width))
+        self.text = nn.Sequential(nn.Linear(text_width, 24, bias=False), nn.Tanh(), nn.Linear(24, time_width))
         self.enter = nn.Conv2d(inputs * self.patch**2, first, 3, padding=1)
         levels = list(pairwise(channels))
         self.down = nn.ModuleList(SpatioTemporalResBlock(fine, fine, time_width) for fine, _ in levels)
@@ -36,14 +37,16 @@ class VideoUNet(nn.Module):
         self.up = nn.ModuleList(SpatioTemporalResBlock(fine, fine, time_width) for fine, _ in levels[::-1])
         self.leave = nn.Conv2d(first, 3 * self.patch**2, 3, padding=1)
         nn.init.zeros_(self.leave.weight)
-        for norm in self.modules():  # diffusers' 32 groups leave a narrow level one channel each, which is very slow
+        for (
+            norm
+        ) in self.modules():  # diffusers' 32 groups leave a narrow level one channel each, which is very slow
             if isinstance(norm, nn.GroupNorm):
                 norm.num_groups = math.gcd(norm.num_groups, norm.num_channels // 8)
 
-    def forward(self, video: Tensor, timesteps: Tensor, stills: Tensor) -> Tensor:
+    def forward(self, video: Tensor, timesteps: Tensor, text: Tensor, stills: Tensor) -> Tensor:
         """(B, T, inputs, H, W) at (B,) noise levels to (B, T, 3, H, W). `stills` turns the temporal layers off."""
         clips, frames = video.shape[:2]
-        time = self.time(timesteps).repeat_interleave(frames, dim=0)
+        time = (self.time(timesteps) + self.text(text)).repeat_interleave(frames, dim=0)
         image_only = stills[:, None].expand(clips, frames)
         x = self.enter(F.pixel_unshuffle(video.flatten(0, 1), self.patch))
         skips = []

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from drivewm.core.action import action_of, motion_of
 from drivewm.core.rig import Camera
@@ -18,14 +19,18 @@ if TYPE_CHECKING:  # previews need not wait for diffusers
 class VideoStream:
     """One camera's."""
 
-    def __init__(self, decoder: "VideoDecoder", camera: Camera, steps: int, seed: int) -> None:
+    def __init__(
+        self, decoder: "VideoDecoder", camera: Camera, steps: int, seed: int, text: Tensor | None = None
+    ) -> None:
         self.decoder, self.camera, self.steps = decoder, camera, steps
+        self.text = torch.zeros(decoder.text_width) if text is None else text
         self._generator = torch.Generator().manual_seed(seed)
 
     def _drawn(self, shots: Sequence[Shot]) -> list[Shot]:
         if all(shot.source is Source.KNOWN for shot in shots):
             return list(shots)
-        pictures = self.decoder.draw(conditions_for(shots, self.camera), self.steps, self._generator)[0]
+        given = conditions_for(shots, self.camera, self.text.to(shots[0].picture.device))
+        pictures = self.decoder.draw(given, self.steps, self._generator)[0]
         return [Shot(Source.KNOWN, picture, shot.pose) for shot, picture in zip(shots, pictures)]
 
     def decode(self, shots: Iterable[Shot], context: Sequence[Shot] = ()) -> Iterator[Shot]:

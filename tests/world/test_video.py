@@ -17,7 +17,7 @@ CAMERA = Camera(width=16, height=8)
 @pytest.fixture
 def decoder():
     torch.manual_seed(0)
-    return VideoDecoder(DecoderConfig(frames=5, overlap=2, channels=(32, 32))).eval()
+    return VideoDecoder(DecoderConfig(frames=5, overlap=2, channels=(32, 32)), "", 4).eval()
 
 
 def shots(count, source=Source.TOKENS):
@@ -47,7 +47,7 @@ def test_doubling_twice_keeps_the_frames_and_fills_the_arc(decoder):
 @pytest.mark.parametrize("stills", [False, True])
 def test_the_image_task_turns_the_temporal_layers_off(decoder, stills):
     torch.nn.init.normal_(decoder.unet.leave.weight)
-    given, noisy = conditions_for(shots(3), CAMERA, stills), torch.randn(1, 3, 3, 8, 16)
+    given, noisy = conditions_for(shots(3), CAMERA, torch.zeros(4), stills), torch.randn(1, 3, 3, 8, 16)
     other = torch.cat([noisy[:, :2], -noisy[:, 2:]], dim=1)
     first, second = (decoder.velocity(video, torch.tensor([300]), given)[:, 0] for video in (noisy, other))
     assert torch.allclose(first, second, atol=1e-5) == stills

@@ -50,7 +50,7 @@ def _sightings(subject: Subject, texts: list[str], seed: int) -> dict[str, list[
 
 def measure_hazards(subject: Subject) -> Figures:
     """Both sides name the weather, as all captions do, and so differ only in the hazard."""
-    count, words = subject.count(0.8), subject.wordings
+    count, words = subject.count(0.5), subject.wordings
     settings = [f"{sky} {time}" for sky, time in zip(words["conditions"]["clear"], words["times"]["day"])]
     unprompted = _sightings(subject, [settings[n % len(settings)] for n in range(2 * count)], subject.seed)
     figures: Figures = {"generations_for_each": count, "generations_unprompted": 2 * count}

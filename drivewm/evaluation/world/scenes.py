@@ -84,9 +84,9 @@ def measure_long_run(subject: Subject) -> Figures:
     hits: dict[str, list[bool]] = defaultdict(list)
     model, grid = subject.model, subject.model.perception.grid
     steps = round(LONG_S / model.step_s)
-    for seed, moment in enumerate(subject.moments("long runs", 0.1, 2, _straight_on), subject.seed):
+    for seed, moment in enumerate(subject.moments("long runs", 0.15, 2, _straight_on), subject.seed):
         state, actions = subject.state(moment), actions_for("straight", moment.speed, steps, model.step_s)
-        tokens = stack_tokens(model.sample(state, np.tile(actions, (2 * FUTURES, 1, 1)), subject.sampling, seed))
+        tokens = stack_tokens(model.sample(state, np.tile(actions, (FUTURES, 1, 1)), subject.sampling, seed))
         for name, frames in (("road_after_20s", tokens[:, -1]), ("road_after_one_frame", tokens[:, 0])):
             hits[name] += [_is_road(maps[1], grid) for maps in model.perception.decode(frames).maps.cpu().numpy()]
     return {"futures": len(hits["road_after_20s"])} | {name: share(v) for name, v in hits.items()} if hits else {}

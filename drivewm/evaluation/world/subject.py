@@ -104,10 +104,12 @@ class Subject:
     def state(self, moment: Moment) -> TokenState:
         return self.model.observe_all(self.context(moment))
 
-    def pictures(self, context: list[Frame], tokens: Tensor, actions: Array, seed: int) -> Tensor:
+    def pictures(
+        self, context: list[Frame], tokens: Tensor, actions: Array, seed: int, text: Tensor | None = None
+    ) -> Tensor:
         """The first camera's (T, 3, H, W) future, as `generate` shows it."""
         film = Film(self.model, self.decoder, self.sampling.model_copy(update={"upsample": 1}), context)
-        stills = [still.pictures[0] for still in film.stills(tokens, actions, seed)]
+        stills = [still.pictures[0] for still in film.stills(tokens, actions, seed, text)]
         return from_pixels(torch.from_numpy(np.stack(stills[len(context) :])))
 
 

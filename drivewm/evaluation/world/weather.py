@@ -46,6 +46,11 @@ def _real_frames(subject: Subject, spans: list[Span], skies: list[Sky], every: i
     return torch.cat(pictures), torch.tensor(labels)
 
 
+def _coarse(sky: Sky) -> Sky:
+    """Clear, cloudy and wet differ in little at this size, and count as one."""
+    return sky[0] if sky[0] in ("rain", "fog") else "", sky[1]
+
+
 def _nth(phrases: list[str], number: int) -> str:
     return phrases[number % len(phrases)]
 
@@ -80,18 +85,20 @@ def measure_weather(subject: Subject) -> Figures:
         futures = stack_tokens(
             model.sample(state, np.tile(actions, (len(texts) + 1, 1, 1)), subject.sampling, seed, prompt)
         )
-        *shown, unprompted = (
-            skies[n]
-            for n in judge.verdicts(
-                torch.stack([subject.pictures(context, f, actions, seed)[-1] for f in futures])
-            )
-        )
+        last = [
+            subject.pictures(context, tokens, actions, seed, text)[-1]
+            for tokens, text in zip(futures, prompt.text)
+        ]
+        *shown, unprompted = (skies[verdict] for verdict in judge.verdicts(torch.stack(last)))
         for wanted, seen in zip(skies, shown):
             for name in ("as_requested", f"as_requested_{origin}", f"as_requested_{wanted[0]}"):
                 hits[name].append(seen == wanted)
+            hits["as_requested_coarsely"].append(_coarse(seen) == _coarse(wanted))
             hits["time_of_day_as_requested"].append(seen[1] == wanted[1])
             hits["as_requested_unprompted"].append(unprompted == wanted)
     pictures, labels = _real_frames(subject, subject.tested, skies, 4)
-    hits["judge_accuracy"] = (np.array(judge.verdicts(pictures)) == labels.numpy()).tolist()
+    for verdict, label in zip(judge.verdicts(pictures), labels.tolist()):
+        hits["judge_accuracy"].append(verdict == label)
+        hits["judge_accuracy_coarsely"].append(_coarse(skies[verdict]) == _coarse(skies[label]))
     counts = {"generations": len(hits["as_requested"]), "real_frames": len(labels)}
     return counts | {name: share(values) for name, values in sorted(hits.items()) if values}
