@@ -105,9 +105,9 @@ class PathsConfig(Settings):
 
 class SamplingConfig(Settings):
     passes: Annotated[int, Field(ge=0, le=4096)] = 0  # over all of a frame's tokens at once; 0 draws one by one
-    top_k: PositiveInt = 20
-    temperature: PositiveFloat = 0.7
-    guidance: Annotated[float, Field(ge=0, le=100)] = 1.5  # on a frame's first token; 0 is none
+    top_k: PositiveInt = 50
+    temperature: PositiveFloat = 0.9
+    guidance: Annotated[float, Field(ge=0, le=100)] = 1.0  # on a frame's first token; 0 is none
     guidance_floor: Chance = 0.3  # the share of it that is left at a frame's last token
     guidance_plateau: Annotated[int, Field(ge=0)] = 2  # frames before it starts to fall
     guidance_frames: PositiveInt = 6  # over which it then falls to nothing

@@ -3,12 +3,12 @@
 from collections import defaultdict
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from drivewm.core.action import integrate
 from drivewm.core.forecast import BevGrid
 from drivewm.core.geometry import Array, transform_points
 from drivewm.evaluation.world.subject import Figures, Moment, Subject, share
-from drivewm.world.commands import actions_for
 from drivewm.world.edits import add_object, remove_object
 from drivewm.world.film import stack_tokens
 from drivewm.world.objects import VEHICLE
@@ -19,6 +19,7 @@ FUTURES = 4
 EDIT_S, LONG_S = 2.0, 20.0
 INSERTED_AT, INSERTED_SPEED = 18.0, 5.0
 FASTEST = 9.0  # m/s that the inserted vehicle could plausibly average
+LONG_SPEED, CURVATURES = 6.0, np.arange(-0.14, 0.141, 0.01)
 MOST_DRIVABLE = 0.6  # of the grid; more is a blank, and no road
 
 
@@ -73,20 +74,28 @@ def measure_edits(subject: Subject) -> Figures:
     return figures and counts | figures
 
 
+def _best_arc(drivable: Array, grid: BevGrid) -> tuple[float, float]:
+    """The curvature that keeps best to the road for the next 15 m, and the share of that arc which is drivable."""
+    actions = np.stack([np.ones_like(CURVATURES), CURVATURES], axis=1)[:, None].repeat(15, axis=1)
+    row, column, _ = grid.locate(integrate(actions, 1.0)[..., :2, 2])
+    best = (gaussian_filter(drivable, 1.5 / grid.cell_x)[row, column].mean(1) - abs(CURVATURES)).argmax()
+    return CURVATURES[best], (drivable[row, column][best] > 0.5).mean()
+
+
 def _is_road(drivable: Array, grid: BevGrid) -> bool:
-    """The next 15 m are drivable, and the road has edges."""
-    row, column, _ = grid.locate(np.stack([np.arange(15.0), np.zeros(15)], axis=1))
-    return bool((drivable[row, column] > 0.5).mean() > 0.9 and (drivable > 0.5).mean() < MOST_DRIVABLE)
+    return bool(_best_arc(drivable, grid)[1] > 0.9 and (drivable > 0.5).mean() < MOST_DRIVABLE)
 
 
 def measure_long_run(subject: Subject) -> Figures:
-    """Straight on for 20 s, far beyond anything that the context showed."""
+    """Along the imagined road for 20 s, far beyond anything that the context showed."""
     hits: dict[str, list[bool]] = defaultdict(list)
     model, grid = subject.model, subject.model.perception.grid
-    steps = round(LONG_S / model.step_s)
     for seed, moment in enumerate(subject.moments("long runs", 0.15, 2, _straight_on), subject.seed):
-        state, actions = subject.state(moment), actions_for("straight", moment.speed, steps, model.step_s)
-        tokens = stack_tokens(model.sample(state, np.tile(actions, (FUTURES, 1, 1)), subject.sampling, seed))
-        for name, frames in (("road_after_20s", tokens[:, -1]), ("road_after_one_frame", tokens[:, 0])):
-            hits[name] += [_is_road(maps[1], grid) for maps in model.perception.decode(frames).maps.cpu().numpy()]
+        rollout, verdicts = model.rollout(subject.state(moment), FUTURES, subject.sampling, seed), []
+        for _ in range(round(LONG_S / model.step_s)):
+            curvatures = [_best_arc(drivable, grid)[0] for drivable in rollout.state.maps[:, 1].cpu().numpy()]
+            rollout.step(np.array([[(LONG_SPEED, curvature)] for curvature in curvatures]))
+            verdicts.append([_is_road(drivable, grid) for drivable in rollout.state.maps[:, 1].cpu().numpy()])
+        hits["road_after_one_frame"] += verdicts[0]
+        hits["road_after_20s"] += verdicts[-1]
     return {"futures": len(hits["road_after_20s"])} | {name: share(v) for name, v in hits.items()} if hits else {}
