@@ -27,7 +27,7 @@ from drivewm.sim.maps.town import load_town
 from drivewm.sim.scoring.rules import RULES
 from drivewm.sim.simulator import EmbeddedSimulator
 
-ROUTE = 0  # of `dev`
+ROUTE = 10  # of `dev`
 ACTIONS = ("straight", "left", "brake")
 PROMPTS = ("rain at night", "fog by day", "clear sky at sunset")  # their embeddings ship with the weights
 FRAMES = 6

@@ -19,7 +19,6 @@ from drivewm.world.perception import Perception
 from drivewm.world.sampling import Draw, decode_in_passes, decode_token_by_token, guidance_scales
 from drivewm.world.state import TokenState, blank_frames
 from drivewm.world.tracks import apart_from, as_values, new_tracks, padded, seen_from, stepped
-from drivewm.world.transformer import Cache
 
 DOUBTED = 0.3  # a track that the model gives less chance of being real is dropped
 KEPT_BEYOND = 10.0  # metres outside the grid
@@ -50,8 +49,7 @@ class Rollout:
         seed: int,
     ) -> None:
         self.perception, self.dynamics, self.config = perception, dynamics, config
-        self.state, self._futures = state.repeated(futures), futures
-        self._cache: Cache = state.cache.fork(futures)
+        self.state, self._futures = replace(state.repeated(futures), cache=state.cache.fork(futures)), futures
         self._rng = np.random.default_rng(seed)  # on the CPU, so that a seed means the same on every device
         empty = torch.zeros_like(self.state.past.text[:, -1])
         self.tell(Prompt(empty, empty))
@@ -79,7 +77,7 @@ class Rollout:
         clip.tokens[:, -1], clip.occupancy[:, -1] = tokens, percept.maps[:, 0]
         clip.tracks[:, -1] = torch.from_numpy(as_values(tracks))
         self.state = replace(
-            state, past=clip.frames(1), maps=percept.maps, drawn=percept.maps, hidden=hidden, hints=hints
+            self.state, past=clip.frames(1), maps=percept.maps, drawn=percept.maps, hidden=hidden, hints=hints
         )
         return Imagined(tokens, tracks)
 
@@ -118,7 +116,8 @@ class Rollout:
         scales = guidance_scales(config, self._frames_told, model.counts).to(device)
         guided = bool(scales.max() > 1e-6) and not torch.equal(*self._prompt)
         self._frames_told += 1
-        self._cache = self._cache.with_batch(futures * (1 + guided))
+        cache = self.state.cache.with_batch(futures * (1 + guided))
+        self.state = replace(self.state, cache=cache)
         if guided:
             prefix, condition = model.conditioning(clip, self._prompt.negative[:, None])
             negative = context._replace(prefix=prefix, condition=condition)
@@ -126,7 +125,7 @@ class Rollout:
         chances = torch.from_numpy(self._rng.random((futures, model.token_slots), np.float32)).to(device)
         draw = Draw(config.top_k, config.temperature, chances, scales if guided else None)
         if config.passes:
-            tokens, hidden = decode_in_passes(model, context, self._cache, draw, config.passes)
+            tokens, hidden = decode_in_passes(model, context, cache, draw, config.passes)
         else:
-            tokens, hidden = decode_token_by_token(model, context, self._cache, draw)
+            tokens, hidden = decode_token_by_token(model, context, cache, draw)
         return tokens, hidden[:futures]

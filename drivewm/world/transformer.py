@@ -106,12 +106,12 @@ class Transformer(nn.Module):
         cache.length = kept
         return [block.modulate(condition) for block in self.blocks]
 
-    def compile_steps(self, backend: str = "inductor") -> None:
+    def compile_steps(self, backend: str | Callable = "inductor") -> None:
         """From now on a single slot runs as one graph of fixed shapes: on a GPU, a CUDA graph."""
         if self._static_step:
             return
         mode = "reduce-overhead" if self.places.is_cuda else None
-        self._static_step = torch.compile(self._step, backend=backend, mode=mode, fullgraph=True, dynamic=False)
+        self._static_step = torch.compile(self._step, backend=backend, mode=mode, dynamic=False)
 
     def extend(self, x: Tensor, modulations: list[Modulation], cache: Cache) -> Tensor:
         """The next (B, n, width) slots of the frame that was begun. Advances `cache`."""

@@ -58,8 +58,9 @@ def test_cached_logits_equal_uncached_ones(world, compiled):
     clip, modes = random_clip(world, 0), ["prefill", "one pass", "by token", "one pass", "by token"]
     expected = logits_of(world, clip, torch.tensor([[mode == "one pass" for mode in modes]] * 2))
     model = copy.deepcopy(world.dynamics)
-    if compiled:  # traced as one graph of fixed shapes, and run without a C++ compiler
-        model.transformer.compile_steps("eager")
+    graphs = []
+    if compiled:  # traced, and run without a C++ compiler
+        model.transformer.compile_steps(lambda graph, _: graphs.append(graph) or graph.forward)
     cache = model.transformer.empty_cache().fork(2)
     for step, mode in enumerate(modes):
         context, tokens = context_of(world, clip.frames(step, step + HISTORY + 1)), clip.tokens[:, HISTORY + step]
@@ -72,6 +73,7 @@ def test_cached_logits_equal_uncached_ones(world, compiled):
         else:
             decode_token_by_token(model, context, cache, teacher)
         torch.testing.assert_close(torch.cat(teacher.logits, 1), expected[:, step], atol=1e-3, rtol=1e-3)
+    assert len(graphs) == compiled, "one graph serves every slot of every frame"
 
 
 def test_enough_passes_equal_token_by_token(world):

@@ -63,7 +63,7 @@ def test_a_long_rollout_keeps_only_its_window(world, state):
     rollout, sizes = world.rollout(state, 2, SamplingConfig(passes=1), 0), set()
     for _ in range(8):
         rollout.step(AHEAD.repeat(2, 0))
-        sizes.add((rollout._cache.entries.numel(), *(field.numel() for field in rollout.state.past)))
+        sizes.add((rollout.state.cache.entries.numel(), *(field.numel() for field in rollout.state.past)))
     assert len(sizes) == 1
 
 
