@@ -15,7 +15,7 @@ tokenizer:
 world: {window: 4, width: 768, layers: 12, heads: 12, text_tokens: 8, tracks: 48}
 decoder: {frames: 7, overlap: 2, token_dropout: 0.15, channels: [128, 256, 384, 384]}
 paths: {clips: 20000}
-sampling: {decoder_steps: 50}
+sampling: {decoder_steps: 50, decoder_noise: 1}
 train:
   jepa: {steps: 50000, batch: 16, learning_rate: 3.0e-4}
   detector: {steps: 50000, batch: 16}

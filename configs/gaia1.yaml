@@ -12,7 +12,7 @@ world:
   {step_s: 0.16, history: 1, window: 26, width: 4096, layers: 24, heads: 32, text_model: google-t5/t5-large,
    text_tokens: 32, conditioning: {neither: 0.2, text: 0.35, action: 0.35, both: 0.1}, one_pass_share: 0.1}
 decoder: {frames: 7, overlap: 2, patch: 1, channels: [640, 1280, 2560, 3584, 4352], token_dropout: 0.15, backward_share: 0.5}
-sampling: {temperature: 1, decoder_steps: 50, backward: true, upsample: 4}
+sampling: {temperature: 1, decoder_steps: 50, decoder_noise: 1, backward: true, upsample: 4}
 train:
   tokenizer: {steps: 200000, batch: 160, learning_rate: 1.0e-4, optimiser: adamw, warm_up: 0.025, precision: bf16}
   world: {steps: 100000, batch: 128, learning_rate: 1.0e-4, optimiser: adamw, warm_up: 0.025, weight_decay: 0.1, precision: bf16}

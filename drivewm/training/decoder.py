@@ -112,7 +112,7 @@ class DecoderRecipe(Recipe):
         for self._task, name in ((VIDEO, "psnr"), (INTERPOLATION, "interpolation_psnr")):
             for batch in self.batches(self.held_out, count):
                 video, given, _, _ = self.arguments(batch)
-                guesses = {name: self.model.draw(given, SamplingConfig().decoder_steps, generator)}
+                guesses = {name: self.model.draw(given, SamplingConfig(), generator)}
                 if self._task == VIDEO:
                     guesses["psnr_of_preview"] = given.sketch
                 else:

@@ -1,14 +1,16 @@
 """Video diffusion from image tokens, which enter as the tokenizer's preview of them."""
 
+import numpy as np
 import torch
 from diffusers import DDIMScheduler
 from torch import Tensor, nn
 
-from drivewm.world.config import DecoderConfig
+from drivewm.world.config import DecoderConfig, SamplingConfig
 from drivewm.world.decoder_conditions import CHANNELS, Conditions
 from drivewm.world.unet import VideoUNet
 
 NOISE_LEVELS = 1000
+SAMPLED_LEVELS = (500, 30)  # more noise than this hides all that the sketch gets wrong
 
 
 class VideoDecoder(nn.Module):
@@ -16,16 +18,11 @@ class VideoDecoder(nn.Module):
         super().__init__()
         self.config, self.text_model, self.text_width = config, text_model, text_width
         self.unet = VideoUNet(config, 3 + CHANNELS, text_width)
-        self.scheduler = DDIMScheduler(
-            NOISE_LEVELS,
-            beta_schedule="squaredcos_cap_v2",
-            prediction_type="v_prediction",
-            timestep_spacing="trailing",
-        )
+        self._power = DDIMScheduler(NOISE_LEVELS, beta_schedule="squaredcos_cap_v2").alphas_cumprod
 
     def _levels(self, timesteps: Tensor) -> tuple[Tensor, Tensor]:
         """The shares of signal and of noise."""
-        power = self.scheduler.alphas_cumprod.to(timesteps.device)[timesteps].view(-1, 1, 1, 1, 1)
+        power = self._power.to(timesteps.device)[timesteps].view(-1, 1, 1, 1, 1)
         return power.sqrt(), (1 - power).sqrt()
 
     def velocity(self, noisy: Tensor, timesteps: Tensor, given: Conditions) -> Tensor:
@@ -50,11 +47,17 @@ class VideoDecoder(nn.Module):
         return {"loss": (frames * ~given.known).sum() / (~given.known).sum()}
 
     @torch.inference_mode()
-    def draw(self, given: Conditions, steps: int, generator: torch.Generator) -> Tensor:
-        """DDIM. Known frames come back as they were."""
-        self.scheduler.set_timesteps(steps, given.sketch.device)
-        video = torch.randn(given.sketch.shape, generator=generator).to(given.sketch.device)
-        for timestep in self.scheduler.timesteps:
-            velocity = self.velocity(video, timestep.expand(len(video)), given)
-            video = self.scheduler.step(velocity, timestep, video).prev_sample
+    def draw(self, given: Conditions, config: SamplingConfig, generator: torch.Generator) -> Tensor:
+        """DDIM, from the sketch with noise added. Known frames come back as they were."""
+        video, device = given.sketch, given.sketch.device
+        noise = config.decoder_noise * torch.randn(video.shape, generator=generator).to(device)
+        for level in np.geomspace(*SAMPLED_LEVELS, config.decoder_steps).round().astype(int).tolist():
+            timesteps = torch.full((len(video),), level, device=device)
+            signal_share, noise_share = self._levels(timesteps)
+            noisy = signal_share * video + noise_share * noise
+            velocity = self.velocity(noisy, timesteps, given)
+            video, noise = (
+                signal_share * noisy - noise_share * velocity,
+                signal_share * velocity + noise_share * noisy,
+            )
         return torch.where(given.known[..., None, None, None], given.sketch, video.clamp(-1, 1))

@@ -81,7 +81,7 @@ class Film:
         if not self.decoder:
             return chain(context, imagined)
         words = text[0] if text is not None and self._shares_text else None
-        stream = VideoStream(self.decoder, perception.rig.cameras[camera], self.config.decoder_steps, seed, words)
+        stream = VideoStream(self.decoder, perception.rig.cameras[camera], self.config, seed, words)
         if self.config.backward:
             imagined = reversed([*stream.decode(reversed([*imagined]))])
         else:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from drivewm.core.action import action_of, motion_of
 from drivewm.core.rig import Camera
+from drivewm.world.config import SamplingConfig
 from drivewm.world.decoder_conditions import Shot, Source, conditions_for
 
 if TYPE_CHECKING:  # previews need not wait for diffusers
@@ -20,9 +21,14 @@ class VideoStream:
     """One camera's."""
 
     def __init__(
-        self, decoder: "VideoDecoder", camera: Camera, steps: int, seed: int, text: Tensor | None = None
+        self,
+        decoder: "VideoDecoder",
+        camera: Camera,
+        config: SamplingConfig,
+        seed: int,
+        text: Tensor | None = None,
     ) -> None:
-        self.decoder, self.camera, self.steps = decoder, camera, steps
+        self.decoder, self.camera, self.config = decoder, camera, config
         self.text = torch.zeros(decoder.text_width) if text is None else text
         self._generator = torch.Generator().manual_seed(seed)
 
@@ -30,7 +36,7 @@ class VideoStream:
         if all(shot.source is Source.KNOWN for shot in shots):
             return list(shots)
         given = conditions_for(shots, self.camera, self.text.to(shots[0].picture.device))
-        pictures = self.decoder.draw(given, self.steps, self._generator)[0]
+        pictures = self.decoder.draw(given, self.config, self._generator)[0]
         return [Shot(Source.KNOWN, picture, shot.pose) for shot, picture in zip(shots, pictures)]
 
     def decode(self, shots: Iterable[Shot], context: Sequence[Shot] = ()) -> Iterator[Shot]:

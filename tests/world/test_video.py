@@ -5,7 +5,7 @@ import torch
 from drivewm import Camera
 from drivewm.core.action import integrate, motion_of
 from drivewm.core.geometry import transform_points
-from drivewm.world.config import DecoderConfig
+from drivewm.world.config import DecoderConfig, SamplingConfig
 from drivewm.world.decoder import VideoDecoder
 from drivewm.world.decoder_conditions import Shot, Source, conditions_for
 from drivewm.world.video import VideoStream
@@ -31,13 +31,17 @@ def test_an_untrained_decoder_draws_the_previews_in_overlapping_chunks(decoder, 
     monkeypatch.setattr(
         decoder, "draw", lambda given, *rest: known.append(given.known[0].tolist()) or draw(given, *rest)
     )
-    decoded = list(VideoStream(decoder, CAMERA, 10, 0).decode(previews, context))
+    decoded = list(
+        VideoStream(decoder, CAMERA, SamplingConfig(decoder_steps=10, decoder_noise=1), 0).decode(
+            previews, context
+        )
+    )
     assert known == [[True, True, False, False, False]] * 2 + [[True, True, False]]
     assert 0.01 < torch.stack([a.picture - b.picture for a, b in zip(decoded, previews, strict=True)]).std() < 0.1
 
 
 def test_doubling_twice_keeps_the_frames_and_fills_the_arc(decoder):
-    stream, frames = VideoStream(decoder, CAMERA, 2, 0), shots(4, Source.KNOWN)
+    stream, frames = VideoStream(decoder, CAMERA, SamplingConfig(), 0), shots(4, Source.KNOWN)
     smooth = list(stream.doubled(stream.doubled(frames)))
     assert all(torch.equal(a.picture, b.picture) for a, b in zip(smooth[::4], frames, strict=True))
     arc = integrate(np.tile((4.0, 0.05), (16, 1)), 0.125)[3:]
