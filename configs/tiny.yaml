@@ -8,4 +8,5 @@ train:
   tokenizer: {steps: 600, batch: 4, learning_rate: 2.5e-3, optimiser: muon, clip: 10}
   world: {steps: 600, batch: 4, learning_rate: 2.5e-3, optimiser: muon}
   paths: {steps: 1000, batch: 16, learning_rate: 1.5e-3, optimiser: muon, weight_decay: 0.1, held_out: 256}
+  casting: {steps: 700, batch: 32, learning_rate: 2.0e-3, weight_decay: 0.5, held_out: 1000}
   decoder: {steps: 300, batch: 2, learning_rate: 2.0e-3, optimiser: muon, held_out: 16}

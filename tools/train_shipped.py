@@ -22,7 +22,7 @@ from drivewm.world.loading import CAPTIONS
 from drivewm.world.text import Captions
 
 CONFIG = Path(__file__).with_name("shipped.yaml")
-STAGES = ("jepa", "tokenizer", "world", "paths", "decoder")
+STAGES = ("jepa", "tokenizer", "world", "paths", "casting", "decoder")
 # The decoder learns to interpolate from frames that are closer together than the world model's.
 VIDEO = (
     "rig.lidar=null rig.rate_hz=10 collect.episodes=120 collect.longest_s=15 collect.hazard_spacing=110 "
@@ -45,7 +45,8 @@ def train(folder: Path) -> Run:
     for stage in STAGES[:2]:
         drivewm.train(stage, data=logs, out=run, config=CONFIG)
     _train_on_two_processes("world", logs, run)
-    drivewm.train("paths", data=logs, out=run, config=CONFIG)
+    for stage in ("paths", "casting"):
+        drivewm.train(stage, data=logs, out=run, config=CONFIG)
     drivewm.train("decoder", data=video, out=run, config=CONFIG)
     return Run(run)
 

@@ -44,7 +44,7 @@ def eval_world(
     sampling, run, out = load_config(config, overrides).sampling, find_run(model), Path(out)
     stages = {
         stage: run.header(stage).identity
-        for stage in ("world", "paths", "decoder")
+        for stage in ("world", "paths", "casting", "decoder")
         if stage == "world" or run.path(stage).exists()
     }
     if data:

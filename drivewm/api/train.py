@@ -49,7 +49,7 @@ def train(
     stages = settings.world_model_stages(corpus.labelled) if stage == "all" else [stage]
     if "tokenizer" in stages:
         corpus.require(lidar=settings.tokenizer.lidar, camera=settings.tokenizer.cameras > 0)
-    corpus.require(poses=bool({"world", "paths", "decoder"} & {*stages}))
+    corpus.require(poses=bool({"world", "paths", "casting", "decoder"} & {*stages}))
     if stage == "all":  # a misfit would otherwise show only after the first stages have trained
         with reading(f"config {config}"):
             check_bev_fits(settings.jepa, settings.tokenizer)

@@ -82,7 +82,8 @@ def collect(
 @app.command()
 def train(
     stage: Annotated[
-        str, Argument(help="jepa, detector, tokenizer, world, paths, decoder, or all for the world model.")
+        str,
+        Argument(help="jepa, detector, tokenizer, world, paths, casting, decoder, or all for the world model."),
     ],
     data: o.Data,
     out: o.Out,

@@ -83,6 +83,10 @@ class Run:
                 )
         return header
 
+    def has(self, stage: str) -> bool:
+        """For a stage that may be left out. One that is there must fit the others."""
+        return self.path(stage).exists() and bool(self.header(stage))
+
     def config(self, stage: str) -> dict[str, Any]:
         return self.header(stage).provenance.config
 

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from drivewm.core.settings import Settings
 from drivewm.lidar.config import DetectorConfig, JepaConfig
-from drivewm.world.config import DecoderConfig, PathsConfig, TokenizerConfig, WorldConfig
+from drivewm.world.config import CastingConfig, DecoderConfig, PathsConfig, TokenizerConfig, WorldConfig
 
 # Each stage, with the stages that it is trained on.
 STAGES = {
@@ -15,6 +15,7 @@ STAGES = {
     "tokenizer": ("jepa",),
     "world": ("tokenizer",),
     "paths": ("world",),
+    "casting": ("world",),
     "decoder": ("tokenizer",),
 }
 LIDAR_STAGES = ("jepa", "detector")
@@ -41,6 +42,7 @@ class Schedules(Settings):
     tokenizer: Schedule
     world: Schedule
     paths: Schedule
+    casting: Schedule
     decoder: Schedule
 
 
@@ -50,6 +52,7 @@ class TrainingConfig(Settings):
     tokenizer: TokenizerConfig = TokenizerConfig()
     world: WorldConfig = WorldConfig()
     paths: PathsConfig = PathsConfig()
+    casting: CastingConfig = CastingConfig()
     decoder: DecoderConfig = DecoderConfig()
     train: Schedules
 
@@ -63,7 +66,13 @@ class TrainingConfig(Settings):
     def world_model_stages(self, labelled: bool) -> list[str]:
         """What "all" trains, on data with or without labelled boxes."""
         lidar, cameras = self.tokenizer.lidar, self.tokenizer.cameras
-        wanted = {"jepa": lidar, "tokenizer": True, "world": True, "paths": lidar and labelled, "decoder": cameras}
+        wanted = {
+            "jepa": lidar,
+            "tokenizer": True,
+            "world": True,
+            **dict.fromkeys(("paths", "casting"), lidar and labelled),
+            "decoder": cameras,
+        }
         return [stage for stage in wanted if wanted[stage]]
 
     def parents(self, stage: str) -> tuple[str, ...]:

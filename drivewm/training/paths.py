@@ -1,6 +1,6 @@
-"""Recipe: the path head and casting, on the frozen transformer's states.
+"""Recipe: the path head alone, on the frozen transformer's states.
 
-They cost little beside the transformer, so here they get the many more steps that learning reactions takes.
+It costs little beside the transformer, so here it gets the many more steps that learning reactions takes.
 """
 
 from collections.abc import Sequence
@@ -22,9 +22,9 @@ from drivewm.training.scene_labels import known_objects
 from drivewm.training.world import WorldRecipe
 from drivewm.training.world_samples import PLAN_TOLD, Sample
 from drivewm.world.config import WorldConfig
-from drivewm.world.object_heads import ObjectHeads
 from drivewm.world.objects import VEHICLE
 from drivewm.world.paths import PathLabels, Plan, field, path_loss
+from drivewm.world.reactions import ReactivePathHead
 
 BATCH = 8  # clips that the transformer takes at once
 BETA = 0.75
@@ -42,15 +42,13 @@ class Example(NamedTuple):
     labels: PathLabels
 
 
-class ObjectLosses(nn.Module):
-    def __init__(self, heads: ObjectHeads) -> None:
+class PathLoss(nn.Module):
+    def __init__(self, head: ReactivePathHead) -> None:
         super().__init__()
-        self.heads = heads
+        self.head = head
 
     def forward(self, example: Example) -> dict[str, Tensor]:
-        paths = path_loss(self.heads.paths(*example[:-1]), example.labels, BETA)
-        casting = self.heads.casting(example.text, example.tracks)
-        return {"loss": paths + casting, "paths": paths, "casting": casting}
+        return {"loss": path_loss(self.head(*example[:-1]), example.labels, BETA)}
 
 
 def _in_company(log: Log, index: int) -> bool:
@@ -60,7 +58,7 @@ def _in_company(log: Log, index: int) -> bool:
 
 
 class PathsRecipe(Recipe):
-    model: ObjectLosses
+    model: PathLoss
 
     def __init__(self, job: Job) -> None:
         stored, self.config, self.device = job.run.config("world"), job.config.paths, job.device
@@ -73,9 +71,9 @@ class PathsRecipe(Recipe):
             raise InputError(
                 f"{job.corpus.logs[0].name}: the paths stage needs LiDAR and labelled boxes, as did its world"
             )
-        heads = ObjectHeads(shape, world.perception.grid, stored["text_width"])
-        heads.paths.load_state_dict(heads.paths.state_dict() | world.model.paths.state_dict())
-        self.model = ObjectLosses(heads)
+        head = ReactivePathHead(shape, world.perception.grid, stored["text_width"])
+        head.load_state_dict(head.state_dict() | world.model.paths.state_dict())
+        self.model = PathLoss(head)
         self._bf16 = job.config.train.paths.precision == "bf16"
 
         self._examples: dict[tuple[Log, int], Example] = {}
@@ -113,7 +111,7 @@ class PathsRecipe(Recipe):
         return Example(future.tracks.clone(), road, context, text, labels.plan, labels.paths)
 
     def trained(self) -> nn.Module:
-        return self.model.heads
+        return self.model.head
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Example:
         """The context is sometimes withheld, or the head would know each example by it."""
@@ -133,7 +131,7 @@ class PathsRecipe(Recipe):
         """Metres from the likeliest path's end to the true one."""
         errors, step_s = [], self.world.config.step_s
         for (example,) in map(self.arguments, self.batches(self.held_out, count)):
-            paths, (poses, known, _) = self.model.heads.paths(*example[:-1]), example.labels
+            paths, (poses, known, _) = self.model.head(*example[:-1]), example.labels
             likeliest = paths.poses[..., -1, :2].take_along_dim(paths.modes.argmax(-1)[..., None, None], 2)[
                 :, :, 0
             ]

@@ -35,16 +35,21 @@ class Casting(nn.Module):
     def __init__(self, text_width: int) -> None:
         super().__init__()
         outputs = len(KINDS) * (1 + MODES * (1 + 2 * len(SCALES)))
-        self.layers = nn.Sequential(nn.Linear(text_width, 24), nn.Tanh(), nn.Linear(24, outputs))
+        # Embeddings of captions share most of their length, and differ in the rest.
+        self.layers = nn.Sequential(
+            nn.BatchNorm1d(text_width, affine=False), nn.Linear(text_width, outputs, bias=False)
+        )
+        self.usual = nn.Parameter(torch.zeros(outputs))
 
     def _predict(self, text: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """From (B, slots, width) text: logits of presence and of the modes, then each mode's means and spreads."""
-        outputs = self.layers(text[:, 0]).float().unflatten(1, (len(KINDS), -1))
+        # The scales let one learning rate suit both the few biases and the many weights.
+        outputs = (0.2 * self.layers(text[:, 0]).float() + 20 * self.usual).unflatten(1, (len(KINDS), -1))
         modes, means, spreads = outputs[..., 1:].unflatten(2, (MODES, -1)).split([1, len(SCALES), len(SCALES)], -1)
         return outputs[..., 0], modes[..., 0], means, NARROWEST + F.softplus(spreads)
 
-    def forward(self, text: Tensor, tracks: Tensor) -> Tensor:
-        """The loss. Objects that were only just found have no velocity to learn from."""
+    def forward(self, text: Tensor, tracks: Tensor) -> dict[str, Tensor]:
+        """Objects that were only just found have no velocity to learn from."""
         (present, modes, means, spreads), ahead = self._predict(text), _ahead(tracks)
         followed = ahead & (field(tracks, "age").mT > 0)
         nearest = field(tracks, "centre")[:, None, :, 0].masked_fill(~followed, torch.inf).argmin(2, keepdim=True)
@@ -55,7 +60,8 @@ class Casting(nn.Module):
         )
         fit = -((values[:, :, None] - means).abs() / spreads + spreads.log()).sum(-1)
         where = -((modes.log_softmax(-1) + fit).logsumexp(-1) * followed.any(2)).mean()
-        return 4 * F.binary_cross_entropy_with_logits(present, ahead.any(2).float()) + where
+        presence = F.binary_cross_entropy_with_logits(present, ahead.any(2).float())
+        return {"loss": 4 * presence + where, "presence": presence, "where": where}
 
     def cast(self, text: Tensor, tracks: Array, rng: np.random.Generator) -> Array:
         """(B, places) tracks, with one more of each kind that the text calls for and that is not yet ahead."""

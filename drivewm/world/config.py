@@ -103,6 +103,10 @@ class PathsConfig(Settings):
     context_dropout: Chance = 0.3
 
 
+class CastingConfig(Settings):
+    text_dropout: Chance = 0.1
+
+
 class SamplingConfig(Settings):
     passes: Annotated[int, Field(ge=0, le=4096)] = 0  # over all of a frame's tokens at once; 0 draws one by one
     top_k: PositiveInt = 50

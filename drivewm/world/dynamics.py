@@ -75,7 +75,7 @@ class Dynamics(nn.Module):
         self.signal = SignalHead(self.token_slots, width)
         self.bev_stem = BevStem(config, bev) if bev else None
         self.paths = PathHead(config, bev.grid, text_width) if bev else None
-        self.casting: Casting | None = None  # comes with the paths stage
+        self.casting: Casting | None = None  # a stage of its own
 
     def _lay_out_slots(self) -> None:
         """Each slot's first row in the joint tables of all streams, and the slot above it, or -1."""

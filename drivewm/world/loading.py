@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 from drivewm.core.checkpoint import Run
 from drivewm.core.rig import Rig
 from drivewm.lidar.loading import load_jepa
+from drivewm.world.casting import Casting
 from drivewm.world.config import DecoderConfig, TokenizerConfig, WorldConfig
 from drivewm.world.dynamics import Dynamics
 from drivewm.world.model import TokenWorldModel
-from drivewm.world.object_heads import ObjectHeads
 from drivewm.world.perception import Perception
+from drivewm.world.reactions import ReactivePathHead
 from drivewm.world.text import Captions
 
 if TYPE_CHECKING:
@@ -31,11 +32,12 @@ def load_world_model(run: Run, device: str = "cpu") -> TokenWorldModel:
     config = WorldConfig.model_validate(stored["model"])
     dynamics = Dynamics(config, perception, stored["text_width"])
     run.load("world", dynamics)
-    if dynamics.paths and run.path("paths").exists():
-        run.header("paths")
-        heads = ObjectHeads(config, perception.grid, stored["text_width"])
-        run.load("paths", heads)
-        dynamics.paths, dynamics.casting = heads.paths, heads.casting
+    if run.has("paths"):
+        dynamics.paths = ReactivePathHead(config, perception.grid, stored["text_width"])
+        run.load("paths", dynamics.paths)
+    if run.has("casting"):
+        dynamics.casting = Casting(stored["text_width"])
+        run.load("casting", dynamics.casting)
     captions = Captions(config, run.folder / CAPTIONS)
     return TokenWorldModel(perception.to(device), dynamics.to(device), captions, stored["knows_objects"])
 

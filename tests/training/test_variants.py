@@ -23,8 +23,12 @@ TWO_CAMERAS = (
     ("sensors", "stages", "width"),
     [
         (["rig.lidar=null"], ["tokenizer", "world", "decoder"], 640),
-        (["rig.cameras=[]"], ["jepa", "tokenizer", "world", "paths"], 214),
-        ([TWO_CAMERAS, "tokenizer.cameras=2"], ["jepa", "tokenizer", "world", "paths", "decoder"], 2 * 640 + 214),
+        (["rig.cameras=[]"], ["jepa", "tokenizer", "world", "paths", "casting"], 214),
+        (
+            [TWO_CAMERAS, "tokenizer.cameras=2"],
+            ["jepa", "tokenizer", "world", "paths", "casting", "decoder"],
+            2 * 640 + 214,
+        ),
     ],
     ids=["camera only", "lidar only", "two cameras"],
 )
