@@ -18,7 +18,7 @@ HALF_WIDTHS = (3.0, 7.0, 4.5, 3.0)  # of the corridor in which each kind counts 
 SCALES = (10.0, 2.0, 3.0, 3.0, 1.0, 1.0)  # of x, y, the velocity and the heading's direction
 MODES = 4
 NARROWEST = 0.05
-CALLED_FOR = 0.25  # by how much a text must raise a kind's chance, as a share of what it could
+CALLED_FOR = 0.7  # by how much a text must raise the log odds of a kind
 SPREAD = 0.4  # of the learned one, in sampling
 
 
@@ -66,8 +66,7 @@ class Casting(nn.Module):
     def cast(self, text: Tensor, tracks: Array, rng: np.random.Generator) -> Array:
         """(B, places) tracks, with one more of each kind that the text calls for and that is not yet ahead."""
         present, modes, means, spreads = (part.cpu().numpy() for part in self._predict(text))
-        usual = self._predict(torch.zeros_like(text[:1]))[0].sigmoid().cpu().numpy()
-        raised = (1 / (1 + np.exp(-present)) - usual) / (1 - usual)
+        raised = present - self._predict(torch.zeros_like(text[:1]))[0].cpu().numpy()
         wanted = raised > np.maximum(CALLED_FOR, raised.max(1, keepdims=True) / 2)
         wanted &= ~_ahead(torch.from_numpy(as_values(tracks))).any(2).numpy()
         tracks = tracks.copy()
