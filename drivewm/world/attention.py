@@ -10,6 +10,8 @@ QUERY_BLOCK = 168
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:
     """(B, heads, slots, head width). The queries are the last of the keys' slots. `mask` may forbid more."""
     queries, keys = query.shape[2], key.shape[2]
+    if queries == 1 and mask is None and not query.is_cuda:
+        return (key @ (query * query.shape[-1] ** -0.5).mT).mT.softmax(-1) @ value
     if queries == 1:
         return F.scaled_dot_product_attention(query, key, value, mask)
     if query.is_cuda and mask is None and queries == keys:
