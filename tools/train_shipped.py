@@ -28,12 +28,13 @@ VIDEO = (
     "rig.lidar=null rig.rate_hz=10 collect.episodes=120 collect.longest_s=15 collect.hazard_spacing=110 "
     "collect.mistake_share=0.4 collect.weather_changes=2"
 )
+TORCHRUN = "torch.distributed.run --nproc-per-node=2 --master-addr=127.0.0.1 --master-port=29511 -m"
 MOST_BYTES = 20e6
 
 
 def _train_on_two_processes(stage: str, data: Path, run: Path) -> None:
     """Models this small run faster as two processes of one thread than as one of two."""
-    launcher = [] if torch.cuda.is_available() else ["torch.distributed.run", "--nproc-per-node=2", "-m"]
+    launcher = [] if torch.cuda.is_available() else TORCHRUN.split()
     command = ["drivewm", "train", stage, "--data", data, "--out", run, "--config", CONFIG]
     subprocess.run([sys.executable, "-m", *launcher, *map(str, command)], check=True)
 

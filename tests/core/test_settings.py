@@ -29,8 +29,8 @@ def test_files_extend_presets_and_overrides_come_last(tmp_path):
         ("world.layers=0", "greater than 0"),
         ("world.step_s=.nan", "finite"),
         ("world.layers", "expected key=value"),
-        ("jepa.voxels.upper=[38, 19.2, 3]", "x range must be a positive multiple of 1.6 m"),
-        ("jepa.voxels.upper=[38.4, 19.2, 1]", "holds 20 voxels, and the backbone needs 24"),
+        ("jepa.voxels.upper=[51, 24, 3]", "x range must be a positive multiple of 2 m"),
+        ("jepa.voxels.upper=[52, 24, 1]", "holds 20 voxels, and the backbone needs 24"),
         ("tokenizer.image.width=100", "multiples of 8"),
     ],
 )

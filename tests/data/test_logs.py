@@ -9,6 +9,7 @@ from drivewm import Camera, InputError, Lidar, Rig, open_data
 from drivewm.core.boxes import make_boxes
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import pose
+from drivewm.core.log import Situation
 from drivewm.data.captions import manoeuvre
 from drivewm.data.clips import clip_indices, split
 from drivewm.data.recording import Recorder
@@ -36,7 +37,12 @@ def record(folder, frames, finish=True):
     for number in range(frames):
         recorder.add(frame(number))
     if finish:
-        recorder.finish([f"caption {number}" for number in range(frames)], np.zeros((2 * frames, 3)), {})
+        recorder.finish(
+            [f"caption {number}" for number in range(frames)],
+            [Situation("fog", "day")] * frames,
+            np.zeros((2 * frames, 3)),
+            {},
+        )
 
 
 def test_a_recording_reads_back(tmp_path):
@@ -47,6 +53,7 @@ def test_a_recording_reads_back(tmp_path):
     for number in range(3):
         written, read = frame(number), log[number]
         assert (read.time, read.caption) == (written.time, f"caption {number}")
+        assert (log.situation(number).weather, read.road) == (("fog", "day"), None)
         assert np.array_equal(read.world_from_ego, written.world_from_ego)
         assert np.array_equal(read.boxes, written.boxes)
         assert np.array_equal(read.images["front"], written.images["front"])

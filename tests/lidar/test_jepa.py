@@ -43,7 +43,9 @@ def test_occupancy_shows_a_wall_but_not_a_slope_or_a_branch():
     x, y = (axis.ravel() for axis in np.mgrid[0.1:24:0.25, 0.1:16:0.25])
     slope = np.stack([x, y, 0.05 * x], axis=1)
     things = np.array([[20.2, 8.2, 2.0], [5.2, 3.2, 3.5]])
-    assert np.argwhere(occupancy(np.concatenate([slope, things]), VOXELS.bev_grid(2))).tolist() == [[8, 20]]
+    assert np.argwhere(
+        occupancy(np.pad(np.concatenate([slope, things]), ((0, 0), (0, 1))), VOXELS.bev_grid(2))
+    ).tolist() == [[8, 20]]
 
 
 def test_masks_hide_half_of_the_occupied_cells():

@@ -129,7 +129,7 @@ def test_logs_hold_mistakes_their_outcomes_and_captions(tmp_path):
     headers = [json.loads(path.read_text()) for path in tmp_path.glob("*/recording.json")]
     kinds = {event["kind"] for header in headers for event in header["episode"]["events"]}
     assert {"inattention", "swerve", "collisions_vehicle"} <= kinds and kinds & set(HAZARDS)
-    assert len({caption for header in headers for caption in header["captions"]}) > 50
+    assert len({caption for header in headers for caption in header["captions"]}) > 3 * len(headers)
     evaluation = {scenario.town for suite in ("dev", "test") for scenario in load_routes(suite)}
     assert not evaluation & {header["episode"]["scenario"]["town"] for header in headers}
 
