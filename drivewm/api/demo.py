@@ -27,7 +27,7 @@ from drivewm.sim.maps.town import load_town
 from drivewm.sim.scoring.rules import RULES
 from drivewm.sim.simulator import EmbeddedSimulator
 
-ROUTE = 4  # of `dev`; its first turn is at a crossroads
+ROUTE = 4  # of `dev`; at its first turn the road also goes straight on
 ACTIONS = ("straight", "left", "brake")
 PROMPTS = ("rain at night", "fog by day", "clear sky at sunset")  # their embeddings ship with the weights
 FRAMES = 6
