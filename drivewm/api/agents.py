@@ -40,7 +40,7 @@ def choose_agent(
         return ChosenAgent(BUILT_IN[agent.lower()], agent.lower(), _source_digest(BUILT_IN[agent.lower()]))
     if agent.lower() == "planner":
         run = find_run(model)
-        weights = run.header("paths" if run.path("paths").exists() else "world").identity
+        weights = run.header("paths" if run.has("paths") else "world").identity
         make = partial(_make_planner, run, weights, config, choose_device(device))
         return ChosenAgent(make, "planner", digest(weights, config.model_dump_json()))
     if ":" not in agent:

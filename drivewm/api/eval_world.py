@@ -45,7 +45,7 @@ def eval_world(
     stages = {
         stage: run.header(stage).identity
         for stage in ("world", "paths", "casting", "decoder")
-        if stage == "world" or run.path(stage).exists()
+        if stage == "world" or run.has(stage)
     }
     if data:
         corpus = open_corpus(data, limit)

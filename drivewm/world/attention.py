@@ -21,12 +21,8 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
     if query.is_cuda:
         return F.scaled_dot_product_attention(query, key, value, bias)
     # On a CPU, plain products that skip the forbidden blocks run up to twice as fast as the fused kernel.
-    scaled, key, value, blocks = (
-        (query * query.shape[-1] ** -0.5).flatten(0, 1),
-        key.flatten(0, 1),
-        value.flatten(0, 1),
-        [],
-    )
+    scaled, key, value = (heads.flatten(0, 1) for heads in (query * query.shape[-1] ** -0.5, key, value))
+    blocks = []
     for start in range(0, queries, QUERY_BLOCK):
         rows, seen = slice(start, start + QUERY_BLOCK), keys - queries + start + QUERY_BLOCK
         scores = torch.baddbmm(bias[rows, :seen], scaled[:, rows], key[:, :seen].mT)
