@@ -21,4 +21,6 @@ train:
   world: {steps: 6, batch: 2, held_out: 2}
   paths: {steps: 4, batch: 2, held_out: 2}
   casting: {steps: 4, batch: 4, held_out: 4}
+  signals: {steps: 4, batch: 4, held_out: 4}
+  policy: {steps: 4, batch: 4, held_out: 4}
   decoder: {steps: 4, batch: 1, held_out: 1}

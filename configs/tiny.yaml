@@ -9,4 +9,6 @@ train:
   world: {steps: 600, batch: 4, learning_rate: 2.5e-3, optimiser: muon}
   paths: {steps: 1000, batch: 16, learning_rate: 1.5e-3, optimiser: muon, weight_decay: 0.1, held_out: 256}
   casting: {steps: 700, batch: 32, learning_rate: 2.0e-3, weight_decay: 0.5, held_out: 1000}
+  signals: {steps: 500, batch: 32, learning_rate: 3.0e-3, optimiser: muon, weight_decay: 0.1, held_out: 512, failure_weight: 3}
+  policy: {steps: 600, batch: 128, learning_rate: 2.0e-3, optimiser: muon, weight_decay: 0.2, held_out: 2000, failure_weight: 3}
   decoder: {steps: 300, batch: 2, learning_rate: 2.0e-3, optimiser: muon, held_out: 16}

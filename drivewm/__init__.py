@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from drivewm.api.collect import collect
+    from drivewm.api.compare import compare
     from drivewm.api.demo import demo
     from drivewm.api.drive import drive
     from drivewm.api.eval_lidar import eval_lidar
@@ -20,17 +21,22 @@ if TYPE_CHECKING:
     from drivewm.core.rig import Camera, Lidar, Mount, Rig
     from drivewm.data.readers import open_data
     from drivewm.evaluation.suites import load_routes
+    from drivewm.planning.costs import Cost
+    from drivewm.planning.planner import Planner
 
 __all__ = [
     "Agent",
     "Camera",
     "Control",
+    "Cost",
     "InputError",
     "Lidar",
     "Mount",
     "Observation",
+    "Planner",
     "Rig",
     "collect",
+    "compare",
     "demo",
     "drive",
     "eval_lidar",
@@ -51,6 +57,8 @@ _HOMES = {
     **dict.fromkeys(("Agent", "Control", "Observation"), "core.driving"),
     **dict.fromkeys(("Camera", "Lidar", "Mount", "Rig"), "core.rig"),
     **dict.fromkeys(("export_nuscenes", "export_openpcdet", "export_submission"), "api.export"),
+    "Cost": "planning.costs",
+    "Planner": "planning.planner",
     "InputError": "core.errors",
     "load_routes": "evaluation.suites",
     "open_data": "data.readers",

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -67,3 +68,30 @@ def one_thread():
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
     os.environ["DRIVEWM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def page():
+    """A tab in headless Chromium. Any script error fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = os.environ.get("DRIVEWM_TEST_BROWSER") or shutil.which("chromium")
+    if not chromium:
+        pytest.skip("no chromium on the PATH; point DRIVEWM_TEST_BROWSER at one")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        tab, errors = browser.new_page(), []
+        tab.on("pageerror", errors.append)
+        yield tab
+        browser.close()
+    assert not errors
+
+
+@pytest.fixture(scope="session")
+def street():
+    """Makes a scenario of some hazards, on an empty street that ends just after its first junction."""
+    from drivewm.core.scenario import Traffic
+
+    (scenario,) = drivewm.load_routes("dev", limit=1)
+    changes = {"traffic": Traffic(vehicles=0, pedestrians=0), "waypoints": scenario.waypoints[:2]}
+    return lambda *hazards: scenario.model_copy(update=changes | {"hazards": hazards})

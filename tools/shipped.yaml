@@ -9,3 +9,5 @@ train:
   world: {steps: 8000, batch: 8, weight_decay: 0.05, precision: bf16, compile: true, held_out: 256}
   paths: {steps: 5000, precision: bf16, held_out: 512}
   decoder: {steps: 3300, batch: 4, precision: bf16, held_out: 64}
+  signals: {steps: 5000, batch: 32, precision: bf16, held_out: 4000}
+  policy: {steps: 6000, batch: 256, precision: bf16, held_out: 8000}

@@ -12,16 +12,18 @@ from typing import Any
 from drivewm.api.config import choose_device, find_run
 from drivewm.core.checkpoint import Run
 from drivewm.core.driving import Agent
-from drivewm.core.errors import InputError
+from drivewm.core.errors import InputError, reading
 from drivewm.core.files import digest
-from drivewm.core.forecast import WorldModel
+from drivewm.evaluation.ablations import ABLATIONS
 from drivewm.planning.config import PlannerConfig
+from drivewm.planning.costs import Cost
 from drivewm.planning.planner import Planner
 from drivewm.sim.blind import Blind
 from drivewm.sim.expert import Expert
 
 AgentFactory = Callable[[], Agent]
 BUILT_IN: dict[str, AgentFactory] = {"expert": Expert, "blind": Blind}
+LEARNED = ("planner", "policy", *ABLATIONS)
 
 
 @dataclass(frozen=True)
@@ -38,35 +40,61 @@ def choose_agent(
         return ChosenAgent(agent, getattr(agent, "__qualname__", type(agent).__name__), _source_digest(agent))
     if agent.lower() in BUILT_IN:
         return ChosenAgent(BUILT_IN[agent.lower()], agent.lower(), _source_digest(BUILT_IN[agent.lower()]))
-    if agent.lower() == "planner":
-        run = find_run(model)
-        weights = run.header("paths" if run.has("paths") else "world").identity
-        make = partial(_make_planner, run, weights, config, choose_device(device))
-        return ChosenAgent(make, "planner", digest(weights, config.model_dump_json()))
+    if agent.lower() in LEARNED:
+        return _learned(agent.lower(), find_run(model), config, choose_device(device))
     if ":" not in agent:
-        raise InputError(f"unknown agent {agent!r}; choose planner, expert, blind, or your own as module:Class")
+        known = ", ".join([*LEARNED, *BUILT_IN])
+        raise InputError(f"unknown agent {agent!r}; choose {known}, or your own as module:Class")
     return ChosenAgent(partial(_make_imported, agent), agent, _source_digest(_import(agent)))
 
 
+def _learned(name: str, run: Run, config: PlannerConfig, device: str) -> ChosenAgent:
+    run.header("policy" if name == "policy" else "world")
+    weights = digest(
+        *(run.header(stage).identity for stage in ("world", "paths", "signals", "policy") if run.has(stage))
+    )
+    if config.rollouts is None and device == "cuda":
+        config = config.model_copy(update={"rollouts": sys.maxsize})
+    costs = [_source_digest(type(_extra_cost(cost))) for cost in config.extra_costs]
+    make = partial(_make_learned, name, run, weights, config, device)
+    return ChosenAgent(make, name, digest(weights, config.model_dump_json(), *costs))
+
+
 @lru_cache(maxsize=1)
-def _world_model(run: Run, identity: str, device: str) -> WorldModel[Any]:
+def _networks(run: Run, identity: str, device: str) -> tuple[Any, Any]:
+    from drivewm.planning.policy_network import load_policy
     from drivewm.world.loading import load_world_model
 
-    return load_world_model(run, device)
+    return load_world_model(run, device), load_policy(run, device) if run.has("policy") else None
 
 
-def _make_planner(run: Run, identity: str, config: PlannerConfig, device: str) -> Agent:
-    return Planner(_world_model(run, identity, device), config)
+def _make_learned(name: str, run: Run, identity: str, config: PlannerConfig, device: str) -> Agent:
+    from drivewm.planning.policy import Policy
+
+    model, network = _networks(run, identity, device)
+    policy = network and Policy(model, network, config.policy)
+    if name == "policy":
+        return policy
+    costs = list(map(_extra_cost, config.extra_costs))
+    return ABLATIONS.get(name, Planner)(model, config, costs, policy if config.ask_policy else None)
 
 
-def _import(name: str) -> AgentFactory:
+def _extra_cost(name: str) -> Cost:
+    kind: Any = _import(name, "cost")
+    if not (isinstance(kind, type) and issubclass(kind, Cost)):
+        raise InputError(f"cost {name}: is no subclass of drivewm.Cost")
+    with reading(f"cost {name}", TypeError):
+        return kind()
+
+
+def _import(name: str, role: str = "agent") -> AgentFactory:
     module, _, attribute = name.partition(":")
     if str(Path.cwd()) not in sys.path:  # an installed command does not look in the working folder by itself
         sys.path.append(str(Path.cwd()))
     try:
         return getattr(import_module(module.removesuffix(".py").replace("/", ".")), attribute)
     except Exception as error:
-        raise InputError(f"agent {name}: {type(error).__name__}: {' '.join(str(error).split())}") from error
+        raise InputError(f"{role} {name}: {type(error).__name__}: {' '.join(str(error).split())}") from error
 
 
 def _make_imported(name: str) -> Agent:

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from drivewm.api.agents import AgentFactory, choose_agent
 from drivewm.api.config import check_at_least, load_config
+from drivewm.core.errors import InputError
 from drivewm.core.files import claim, exclusive
 from drivewm.core.parallel import run_jobs
 from drivewm.core.progress import track
+from drivewm.core.rig import Rig
 from drivewm.data.recording import Recording
 from drivewm.evaluation.suites import load_routes, reseeded, suite_hash
 from drivewm.sim.collection import Take, record
@@ -18,12 +21,15 @@ def collect(
     out: str | Path,
     *,
     limit: int | None = None,
+    agent: str | AgentFactory = "expert",
+    model: str | Path | None = None,
     routes: str | Path | None = None,
     maps: str | Path | None = None,
     towns: Sequence[str] = (),
     config: str | Path = "tiny",
     overrides: Sequence[str] = (),
     seed: int = 0,
+    device: str = "auto",
     workers: int = 1,
 ) -> dict[str, Any]:
     """Record `limit` episodes, in new training towns or on `routes`. A rerun adds what is missing."""
@@ -31,11 +37,15 @@ def collect(
     check_at_least(0, seed=seed)
     settings, out, folder = load_config(config, overrides), Path(out), Path(maps) if maps else None
     ticks_between_frames(settings.rig)
+    pupil = None if str(agent).lower() == "expert" else choose_agent(agent, model, settings.planner, device)
+    if pupil:
+        _require_sensors(settings.rig, Rig.model_validate(pupil.make().rig), pupil.name)
     listed = load_routes(routes, maps=maps, towns=towns) if routes else []
     about = {
         "rig": settings.rig.model_dump(mode="json"),
         "collect": settings.collect.model_dump(mode="json", exclude={"episodes"}),
         "routes": suite_hash(listed, folder) if listed else None,
+        "agent": pupil and f"{pupil.name} {pupil.identity}",
         "seed": seed,
     }
     takes = []
@@ -44,7 +54,16 @@ def collect(
         lap, place = divmod(number, max(len(listed), 1))
         scenario = reseeded([listed[place]], (seed << 16) + lap)[0] if listed else None
         takes.append(
-            Take(out / f"episode-{number:05d}", number, seed, settings.rig, settings.collect, scenario, folder)
+            Take(
+                out / f"episode-{number:05d}",
+                number,
+                seed,
+                settings.rig,
+                settings.collect,
+                scenario,
+                folder,
+                pupil.make if pupil else None,
+            )
         )
     with exclusive(out):
         claim(out, "collect.json", about, owned=(takes[0].folder.name,))
@@ -53,5 +72,19 @@ def collect(
             run_jobs(record, missing, workers), "collecting", len(takes), done=len(takes) - len(missing)
         ):
             pass
-    frames = sum(len(Recording(take.folder)) for take in takes)
-    return {"out": str(out), "logs": len(takes), "recorded_now": len(missing), "frames": frames}
+    logs = [Recording(take.folder) for take in takes]
+    frames, failures = sum(map(len, logs)), sum(int(log.failures().sum()) for log in logs)
+    return {
+        "out": str(out),
+        "logs": len(logs),
+        "recorded_now": len(missing),
+        "frames": frames,
+        "failure_frames": failures,
+    }
+
+
+def _require_sensors(recorded: Rig, own: Rig, agent: str) -> None:
+    if own.lidar not in (None, recorded.lidar) or not set(own.cameras) <= set(recorded.cameras):
+        raise InputError(f"agent {agent}: has sensors that the config's rig lacks; give the config the same ones")
+    if (own.lidar or own.cameras) and ticks_between_frames(own) % ticks_between_frames(recorded):
+        raise InputError(f"agent {agent}: senses at {own.rate_hz:g} Hz; set rig.rate_hz to a multiple of that")

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,7 @@ from drivewm.data.clips import log_actions
 from drivewm.data.recording import Recording
 from drivewm.evaluation.suites import load_routes
 from drivewm.report.page import write_page
-from drivewm.report.replay import Replay
-from drivewm.report.video import write_video
+from drivewm.report.replay import filming
 from drivewm.sim.collection import Take, record
 from drivewm.sim.config import CollectConfig
 from drivewm.sim.episode import run_episode
@@ -66,17 +66,15 @@ def demo(
             text: generate(out / text.replace(" ", "-"), text=text, **shared)["videos"][0] for text in PROMPTS
         }
 
-    replay, records = Replay(), {}
+    records = {}
     for name in ("planner", "blind", "expert"):
         say(f"driving: {name}")
-        agent = choose_agent(name, run.folder, settings.planner, device).make
-        episode = run_episode(
-            EmbeddedSimulator(), agent, scenario, load_town(scenario.town), RULES["bench2drive"], replay
-        )
+        agent, town = choose_agent(name, run.folder, settings.planner, device).make, load_town(scenario.town)
+        with filming(out / "drive.mp4") if name == "planner" else nullcontext() as watch:
+            episode = run_episode(EmbeddedSimulator(), agent, scenario, town, RULES["bench2drive"], watch)
         if "error" in episode.record.meta:
             raise RuntimeError(episode.record.meta["error"])
         records[name] = episode.record
-    write_video(out / "drive.mp4", replay.frames, 1 / settings.world.step_s)
 
     report = out / "report.html"
     write_page(report, "demo.html", actions=actions, weathers=weathers, replay=out / "drive.mp4", records=records)

@@ -1,6 +1,8 @@
 """`drivewm drive`."""
 
 import json
+import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -13,13 +15,19 @@ from drivewm.api.config import check_at_least, load_config
 from drivewm.core.errors import InputError
 from drivewm.core.files import digest
 from drivewm.core.progress import say
+from drivewm.core.rig import Camera, Lidar, Rig
+from drivewm.evaluation.comparison import read_entries, require_comparable
 from drivewm.evaluation.runner import Trial, run_routes
 from drivewm.evaluation.suites import load_routes, reseeded, suite_hash, usual_rules
 from drivewm.evaluation.summary import summarise
+from drivewm.report.drives import write_drives
+from drivewm.report.replay import FRAMES_PER_SECOND, filming
+from drivewm.sim.episode import TRACKS, Conditions
 from drivewm.sim.scoring.rules import rules_named
 from drivewm.sim.simulator import REVISION, EmbeddedSimulator
 
 SIMULATORS = {"embedded": EmbeddedSimulator}
+ONLOOKER = Rig(lidar=Lidar(), cameras=(Camera(),), rate_hz=FRAMES_PER_SECOND)
 
 
 def drive(
@@ -33,6 +41,10 @@ def drive(
     towns: Sequence[str] = (),
     hazard_every: float | None = None,
     rules: str | None = None,
+    track: str = "map",
+    deadline_ms: float | None = None,
+    video: bool = True,
+    compare: Sequence[str | Path] = (),
     limit: int | None = None,
     config: str | Path = "tiny",
     overrides: Sequence[str] = (),
@@ -41,18 +53,31 @@ def drive(
     workers: int = 1,
     isolate: bool = False,
 ) -> dict[str, Any]:
-    """Score an agent in closed loop, and write Leaderboard results to `out`. A rerun resumes.
+    """Score an agent in closed loop, and write Leaderboard results and a report to `out`. A rerun resumes.
 
     `agent` is a name, "module:Class", or something that makes an agent when called. With `isolate`, even one
     worker is a process of its own, so that an agent which kills its process fails only that route.
+    The report shows the folders in `compare`, of earlier drives on the same routes, beside this one.
     """
     check_at_least(1, limit=limit, workers=workers)
     check_at_least(0, seed=seed)
     if sim not in SIMULATORS:
         raise InputError(f"unknown simulator {sim!r}; choose from {', '.join(SIMULATORS)}")
+    if track.lower() not in TRACKS:
+        raise InputError(f"--track {track}: choose from {', '.join(TRACKS)}")
+    if deadline_ms is not None and not 0 < deadline_ms < math.inf:
+        raise InputError(f"--deadline-ms {deadline_ms:g}: must be above 0")
+    conditions = Conditions(track.lower(), deadline_ms, ONLOOKER if video else None)
     chosen = choose_agent(agent, model, load_config(config, overrides).planner, device)
     folder = Path(maps) if maps else None
-    trial = Trial(partial(SIMULATORS[sim], folder), chosen.make, rules_named(rules or usual_rules(routes)), folder)
+    trial = Trial(
+        partial(SIMULATORS[sim], folder),
+        chosen.make,
+        rules_named(rules or usual_rules(routes)),
+        folder,
+        conditions,
+        filming if video else None,
+    )
     scenarios = load_routes(routes, maps=maps, towns=towns, limit=limit, hazard_every=hazard_every)
     about = {
         "simulator": sim,
@@ -60,12 +85,18 @@ def drive(
         "agent": chosen.name,
         "agent_identity": chosen.identity,
         "rules": trial.rules.name,
+        "track": conditions.track,
+        "deadline_ms": deadline_ms,
         "suite": Path(routes).name,
         "suite_hash": suite_hash(scenarios, folder),
         "seed": seed,
     }
+    for other in map(Path, compare):
+        require_comparable(about, read_entries([other])[0].about, other)
     out = Path(out or Path("out") / f"drive-{digest(json.dumps(about))[:8]}")
     episodes = run_routes(trial, reseeded(scenarios, seed), about, out, workers, isolate)
+
+    write_drives(out / "report.html", read_entries([out, *map(Path, compare)]))
 
     records = [episode.record for episode in episodes]
     crashed = [record for record in records if "error" in record.meta]
@@ -77,9 +108,11 @@ def drive(
     return {
         **summarise(records, len(records)),
         "crashed": len(crashed),
+        "faults": dict(Counter(cause for record in records for _, cause in record.meta.get("faults", ()))),
         **about,
         "decision_ms_p50": round(float(np.percentile(decisions, 50)), 3),
         "decision_ms_p99": round(float(np.percentile(decisions, 99)), 3),
         "realtime_factor": round(game / max(system, 1e-3), 2),
         "results": str(out / "results.json"),
+        "report": str(out / "report.html"),
     }

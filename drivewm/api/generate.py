@@ -74,7 +74,7 @@ def generate(
     def pictures(future: int) -> Iterator[Array]:
         for time, cameras, maps in film.stills(tokens[future], actions, seed + future, prompt.text[future]):
             caption = f"imagined +{time:.1f} s | {told}" if time > 0 else "observed"
-            yield panel(cameras, top_down(maps, world.perception.grid) if rig.lidar else None, caption)
+            yield panel(cameras, [top_down(maps, world.perception.grid)] if rig.lidar else [], caption)
 
     videos = [Path(out) / f"future-{future}.mp4" for future in range(futures)]
     for future in track(range(futures), "decoding", futures):

@@ -46,10 +46,10 @@ def train(
     implied = _settings_of(start) if start else _sensors_of(corpus)
     lengths = (f"train.{name}.steps={steps}" for name in STAGES if steps)
     settings = load_config(config, [*implied, *overrides, *lengths])
-    stages = settings.world_model_stages(corpus.labelled) if stage == "all" else [stage]
+    stages = settings.world_model_stages(corpus) if stage == "all" else [stage]
     if "tokenizer" in stages:
         corpus.require(lidar=settings.tokenizer.lidar, camera=settings.tokenizer.cameras > 0)
-    corpus.require(poses=bool({"world", "paths", "casting", "decoder"} & {*stages}))
+    corpus.require(poses=bool({"world", "paths", "casting", "policy", "decoder"} & {*stages}))
     if stage == "all":  # a misfit would otherwise show only after the first stages have trained
         with reading(f"config {config}"):
             check_bev_fits(settings.jepa, settings.tokenizer)

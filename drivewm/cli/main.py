@@ -55,11 +55,14 @@ def collect(
     out: o.Out,
     overrides: o.Overrides = None,
     limit: Annotated[int | None, Option("--limit", "--episodes", help="How many episodes.")] = None,
+    agent: Annotated[str, Option(help=f"Who drives: {o.AGENTS_HELP}")] = "expert",
+    model: o.Model = None,
     routes: Annotated[str | None, Option(help="Drive these, not random routes in new towns.")] = None,
     maps: o.Maps = None,
     towns: o.Towns = "",
     config: o.Config = "tiny",
     seed: o.Seed = 0,
+    device: o.Device = "auto",
     workers: o.Workers = None,
     json: o.Json = False,
 ) -> None:
@@ -69,12 +72,15 @@ def collect(
         drivewm.collect,
         out,
         limit=limit,
+        agent=agent,
+        model=model,
         routes=routes,
         maps=maps,
         towns=o.names(towns),
         config=config,
         overrides=overrides or (),
         seed=seed,
+        device=device,
         workers=o.cores(workers),
     )
 
@@ -83,7 +89,9 @@ def collect(
 def train(
     stage: Annotated[
         str,
-        Argument(help="jepa, detector, tokenizer, world, paths, casting, decoder, or all for the world model."),
+        Argument(
+            help="jepa, detector, tokenizer, world, paths, casting, signals, policy, decoder, or all but detector."
+        ),
     ],
     data: o.Data,
     out: o.Out,
@@ -163,7 +171,7 @@ def generate(
 @app.command()
 def drive(
     overrides: o.Overrides = None,
-    agent: Annotated[str, Option(help="planner, expert, blind, or module:Class.")] = "planner",
+    agent: Annotated[str, Option(help=o.AGENTS_HELP)] = "planner",
     routes: Annotated[str, Option(help="dev, test, a Leaderboard XML file or a scenario JSON file.")] = "dev",
     model: o.Model = None,
     sim: Annotated[str, Option(help="The simulator.")] = "embedded",
@@ -174,6 +182,12 @@ def drive(
     ] = None,
     rules: Annotated[
         str | None, Option(help=f"{o.RULES_HELP} Default: bench2drive, or a route file's own.")
+    ] = None,
+    track: Annotated[str, Option(help="map, or sensors: no map, a sparse route and a noisy position.")] = "map",
+    deadline_ms: Annotated[float | None, Option(help="Brake when a decision takes longer. Default: wait.")] = None,
+    video: Annotated[bool, Option(help="Film each route for the report.")] = True,
+    compare: Annotated[
+        list[Path] | None, Option(help="An earlier drive's folder, to show beside this one.")
     ] = None,
     limit: Annotated[int | None, Option(help="Drive only the first routes.")] = None,
     out: Annotated[Path | None, Option(help="Default: a folder in out/, named after the run's settings.")] = None,
@@ -197,6 +211,10 @@ def drive(
         towns=o.names(towns),
         hazard_every=hazard_every,
         rules=rules,
+        track=track,
+        deadline_ms=deadline_ms,
+        video=video,
+        compare=compare or (),
         limit=limit,
         config=config,
         overrides=overrides or (),
@@ -206,6 +224,16 @@ def drive(
         isolate=":" in agent,
     )
     _require(result, fail_under)
+
+
+@app.command()
+def compare(
+    drives: Annotated[list[Path], Argument(help="Folders that `drive` wrote. Seeds of one agent are pooled.")],
+    out: o.Out = Path("out/compare"),
+    json: o.Json = False,
+) -> None:
+    """Show drives of the same routes side by side, with paired differences from the first."""
+    run(json, drivewm.compare, drives, out=out)
 
 
 @app.command()

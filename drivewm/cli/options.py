@@ -20,6 +20,7 @@ Maps = Annotated[Path | None, Option(help="A folder that holds <town>.xodr.")]
 Towns = Annotated[str, Option(help="Only the routes in these towns, separated by commas.")]
 Workers = Annotated[int | None, Option(help="Processes to run in. Default: one for each core.")]
 FailUnder = Annotated[float | None, Option(help="Exit with 1 if the driving score is lower.")]
+AGENTS_HELP = "planner, policy, expert, blind, or module:Class."
 RULES_HELP = "lb1, lb2, lb2.1 or bench2drive."
 
 

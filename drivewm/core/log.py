@@ -7,6 +7,7 @@ import numpy as np
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
 from drivewm.core.rig import Camera, Rig
+from drivewm.core.route import Route
 
 
 class Situation(NamedTuple):
@@ -46,6 +47,14 @@ class Log(Protocol):
 
     def situation(self, index: int) -> Situation:
         return Situation()
+
+    def advice(self) -> tuple[Route, Array] | None:
+        """The route, and an ADVICE record for each frame, where an expert was watching."""
+        return None
+
+    def failures(self) -> Array:
+        """(N,) bool: the frames that led up to an infraction, or where the expert would have driven otherwise."""
+        return np.zeros(len(self), bool)
 
     def labelled(self) -> Array:
         """The indices of the frames that have labels."""

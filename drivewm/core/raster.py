@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from drivewm.core.forecast import BevGrid
 from drivewm.core.geometry import Array
+from drivewm.core.grid import BevGrid
 from drivewm.core.kernels import kernel
 
 # The blurs are the widths over which the ends and the sides fade. An edge is never sharper than a cell.

@@ -33,3 +33,12 @@ def balanced(clips: Clips, exponent: float) -> Clips:
     weights = (weights / weights.mean()).clip(max=HEAVIEST)
     copies = np.diff(np.rint(COPIES * weights.cumsum()), prepend=0).astype(int)
     return clips.subset(np.repeat(np.arange(len(clips)), copies))
+
+
+def with_failures_repeated(clips: Clips, times: int) -> Clips:
+    if times == 1:
+        return clips
+    return Clips(
+        (log, indices.repeat(np.where(log.failures()[indices[:, -1]], times, 1), axis=0))
+        for log, indices in clips.parts
+    )

@@ -60,6 +60,10 @@ class Corpus:
     def labelled(self) -> bool:
         return any(len(log.labelled()) for log in self.logs)
 
+    @property
+    def road_labelled(self) -> bool:
+        return any(log.road(0) is not None for log in self.logs)
+
     def require(self, lidar: bool = False, camera: bool = False, poses: bool = False) -> None:
         for log in self.logs:
             lacks = {

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from drivewm.core.advice import ROUTE_POINT
 from drivewm.core.boxes import BOX
 from drivewm.core.errors import InputError, reading
 from drivewm.core.files import check_version, read_json, write_json
@@ -16,6 +17,7 @@ from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log, Situation
 from drivewm.core.rig import Rig
+from drivewm.core.route import Route
 from drivewm.core.settings import Settings
 from drivewm.data.sensors import read_image
 
@@ -23,6 +25,8 @@ FORMAT, VERSION = "drivewm-log", 1
 HEADER = "recording.json"
 INT16_MAX = 32767
 DEPTH_UNIT = 0.01  # metres; zero stands for the sky
+LEAD_UP_S = 5.0
+TOO_FAST = 2.0  # m/s above the expert's wish, and not slowing
 FRAME = np.dtype([("time", "f8"), ("world_from_ego", "f8", (4, 4)), ("boxes_end", "i8")])
 
 
@@ -75,6 +79,12 @@ class Recorder:
         if not self._frames:
             (self._scratch / stream).mkdir(parents=True)
         return self._scratch / stream / f"{len(self._frames):06d}.{suffix}"
+
+    def add_advice(self, route: Route, advice: Array) -> None:
+        points = np.zeros(len(route.points), ROUTE_POINT)
+        points["point"], points["speed_limit"], points["command"] = route.points, route.speed_limit, route.commands
+        np.save(self._scratch / "route.npy", points)
+        np.save(self._scratch / "advice.npy", advice)
 
     def finish(
         self, captions: list[str], situations: list[Situation], controls: Array, episode: dict[str, Any]
@@ -146,6 +156,24 @@ class Recording(Log):
 
     def road(self, index: int) -> Array | None:
         return self._array(f"road/{index:06d}.npy") if (self.folder / "road").is_dir() else None
+
+    def advice(self) -> tuple[Route, Array] | None:
+        return self._advice
+
+    @cached_property
+    def _advice(self) -> tuple[Route, Array] | None:
+        if not (self.folder / "advice.npy").exists():
+            return None
+        points = self._array("route.npy")
+        return Route(points["point"], points["speed_limit"], points["command"]), self._array("advice.npy")
+
+    def failures(self) -> Array:
+        until = np.array(self.header.episode.get("infractions", []))[:, None] - self.times
+        failing = ((until >= 0) & (until < LEAD_UP_S)).any(0)
+        if advised := self.advice():
+            speeds, wanted = advised[1]["speed"], advised[1]["wanted_speed"]
+            failing[:-1] |= (speeds[1:] > wanted[:-1] + TOO_FAST) & (speeds[1:] >= speeds[:-1])
+        return failing
 
     def situation(self, index: int) -> Situation:
         return self.header.situations[index] if self.header.situations else Situation()

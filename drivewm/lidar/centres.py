@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from drivewm.core.boxes import make_boxes
-from drivewm.core.forecast import BevGrid
 from drivewm.core.geometry import Array, wrap_angle
+from drivewm.core.grid import BevGrid
 
 # Offset x and y in cells, z, log length, width and height, then the heading.
 # A box looks much the same from either end, so its axis (sin and cos of twice the yaw) and its front are apart.

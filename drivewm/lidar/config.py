@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
 
-from drivewm.core.forecast import BevGrid
+from drivewm.core.grid import BevGrid
 from drivewm.core.settings import Settings
 
 BEV_STRIDE = 8  # voxels along each side of a BEV cell

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.ndimage import minimum_filter
 
-from drivewm.core.forecast import BevGrid
 from drivewm.core.geometry import Array
+from drivewm.core.grid import BevGrid
 
 LOWEST, HIGHEST = 0.35, 2.5  # metres above the ground: over a kerb, under a branch
 GROUND_WINDOW = 4.0

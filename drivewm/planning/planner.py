@@ -1,56 +1,114 @@
-"""The planner: imagine the next seconds, score the candidates against that, follow the best."""
+"""The planner: imagine the next seconds, search for the trajectory that fares best in them, and follow it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from drivewm.core.driving import Agent, Control, Observation
 from drivewm.core.forecast import Forecast, WorldModel
-from drivewm.core.frame import Frame
-from drivewm.core.geometry import Array, flatten
-from drivewm.planning.candidates import Candidates, propose
+from drivewm.core.geometry import Array, flatten, transform_points
+from drivewm.planning.candidates import NO_STOP, OFFSET, STOP, Candidates, proposals, roll_out, sideways
 from drivewm.planning.config import PlannerConfig
-from drivewm.planning.costs import collision_risk, total_cost
-from drivewm.sim.controller import RouteFollower, track
+from drivewm.planning.costs import Cost, Outlook, total_cost
+from drivewm.planning.goal import AHEAD, Goal
+from drivewm.planning.memory import Memory
+from drivewm.planning.navigator import Navigator
+from drivewm.planning.search import best_few, cross_entropy_search
+from drivewm.sim.controller import SPEED_RESPONSE_S, track
+
+FEW = 4
+
+
+class Proposer(Protocol):
+    def keep_bearings(self, observation: Observation) -> object:
+        """Called on every tick."""
+
+    def propose(self, observation: Observation, state: Any, goal: Goal) -> Array:
+        """(N, 4) manoeuvres, given the world model's state."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    observation: Observation
+    outlook: Outlook
     candidates: Candidates
-    forecast: Forecast
-    costs: Array  # (paths, speeds)
-    path: int
-    speed: int
+    costs: Array
+    chosen: int
+    path: Array  # (N, 2) in the world
+
+    def speed_at(self, time: float) -> float:
+        times, speeds = self.candidates.times, self.candidates.speeds[self.chosen]
+        return float(np.interp(time - self.observation.time, times, speeds, right=0.0))
 
 
 class Planner(Agent):
-    def __init__(self, model: WorldModel[Any], config: PlannerConfig) -> None:
-        self.model, self.config = model, config
-        self.rig = model.rig.model_copy(update={"rate_hz": 1 / model.step_s})
+    def __init__(
+        self,
+        model: WorldModel[Any],
+        config: PlannerConfig | None = None,
+        extra_costs: Sequence[Cost] = (),
+        proposer: Proposer | None = None,
+    ) -> None:
+        self.model, self.config, self.proposer = model, config or PlannerConfig(), proposer
+        self.costs = [*dict(self.config.costs).values(), *extra_costs]
+        self._memory = Memory(model)
+        self.rig = self._memory.rig
         self.plan: Plan | None = None
-        self._state: Any = None
-        self._follower: RouteFollower | None = None
+        self._navigator: Navigator | None = None
+        self._rng = np.random.default_rng(0)
 
     def act(self, observation: Observation) -> Control:
-        follower = self._follower = self._follower or RouteFollower(observation.route, self.config.top_speed)
-        follower.update(observation)
+        navigator = self._navigator = self._navigator or Navigator(observation, self.config)
+        navigator.update(observation)
+        if self.proposer:
+            self.proposer.keep_bearings(observation)
         if observation.frame is not None:
-            self.plan = self._replan(observation, observation.frame, follower)
+            self.plan = self._replan(observation, self._memory.observe(observation.frame), navigator)
         if self.plan is None:
             return Control(brake=1.0)
-        candidates = self.plan.candidates
-        speed = min(candidates.speeds[self.plan.speed], follower.speeds[follower.index + 2])
-        return track(observation, candidates.paths[self.plan.path, :30], speed)
+        return track(observation, self.plan.path, self.plan.speed_at(observation.time + SPEED_RESPONSE_S))
 
-    def _replan(self, observation: Observation, frame: Frame, follower: RouteFollower) -> Plan:
-        step_s = self.model.step_s
-        self._state = self.model.observe(frame, self._state)
-        candidates = propose(observation, follower, self.config, step_s)
-        # One forecast serves all candidates. It supposes that the last choice is kept.
-        kept = (self.plan.path, self.plan.speed) if self.plan else (0, 0)
-        forecast = self.model.imagine(self._state, candidates.actions(*kept, step_s)[None])
-        risk = collision_risk(candidates, forecast, np.linalg.inv(flatten(observation.world_from_ego)), step_s)
-        costs = total_cost(candidates, risk, self.config, step_s)
-        path, speed = np.unravel_index(costs.argmin(), costs.shape)
-        return Plan(candidates, forecast, costs, int(path), int(speed))
+    def imagine(self, observation: Observation, state: Any, actions: Array, react: bool) -> Forecast:
+        return self.model.imagine(state, actions, react)
+
+    def _replan(self, observation: Observation, state: Any, navigator: Navigator) -> Plan:
+        config, step_s, speed = self.config, self.model.step_s, observation.speed
+        # One forecast serves all candidates. Nobody reacts in it, or each would take a bold plan for a safe one.
+        steady = np.tile((speed, 0.0), (1, max(int(config.horizon_s / step_s), 1), 1))
+        kept = self.plan.candidates[[self.plan.chosen]].actions(step_s) if self.plan else steady
+        forecast = self.imagine(observation, state, kept, react=False)
+        goal = navigator.goal(observation, forecast, step_s)
+        outlook = Outlook(goal, forecast, step_s)
+
+        offers = [self._last_manoeuvre(goal.start)] + (
+            [self.proposer.propose(observation, state, goal)] if self.proposer else []
+        )
+        candidates, costs = cross_entropy_search(
+            np.concatenate([proposals(goal, config.candidates, self._rng), *offers]),
+            lambda manoeuvres: roll_out(manoeuvres, goal, speed, config.horizon_s),
+            lambda some: total_cost(self.costs, some, outlook),
+            config,
+            self._rng,
+        )
+        chosen = int(costs.argmin())
+        if rollouts := FEW if config.rollouts is None else config.rollouts:
+            few = best_few(candidates, costs, rollouts)
+            reactions = self.imagine(observation, state, candidates[few].actions(step_s), react=True)
+            own_costs = total_cost(self.costs, candidates[few], Outlook(goal, reactions, step_s))
+            chosen = int(few[(costs[few] + config.trust * (own_costs - costs[few])).argmin()])
+        if not (np.isfinite(costs).all() and forecast.finite):
+            chosen = 0  # the full brake
+
+        along = AHEAD[:30]
+        path = goal.place(along, sideways(goal, speed, candidates.manoeuvres[chosen, OFFSET], along))
+        path = transform_points(flatten(observation.world_from_ego), path)
+        return Plan(observation, outlook, candidates, costs, chosen, path)
+
+    def _last_manoeuvre(self, start: float) -> Array:
+        if self.plan is None:
+            return np.zeros((0, 4))
+        manoeuvre = self.plan.candidates.manoeuvres[[self.plan.chosen]]
+        manoeuvre[manoeuvre[:, STOP] < NO_STOP, STOP] -= start - self.plan.outlook.goal.start
+        return manoeuvre

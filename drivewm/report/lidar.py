@@ -8,8 +8,8 @@ import torch
 from PIL import Image
 
 from drivewm.core.checkpoint import Run
-from drivewm.core.forecast import BevGrid
 from drivewm.core.geometry import Array
+from drivewm.core.grid import BevGrid
 from drivewm.core.log import Log
 from drivewm.core.progress import skipping_bad_input
 from drivewm.data.readers import Corpus

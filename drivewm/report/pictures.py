@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from drivewm.core.driving import EGO_FRONT, EGO_LENGTH, EGO_WIDTH
-from drivewm.core.forecast import BevGrid
 from drivewm.core.geometry import Array
+from drivewm.core.grid import BevGrid
 
 HEIGHT, CAPTION_HEIGHT = 320, 28
 BACKGROUND, OCCUPIED, EGO = np.array([18, 22, 30]), np.array([240, 236, 220]), (80, 170, 255)
@@ -40,9 +40,9 @@ def top_down(maps: Array, grid: BevGrid, lines: Sequence[Line] = ()) -> Image.Im
     return picture
 
 
-def panel(cameras: Sequence[Array], from_above: Image.Image | None, caption: str) -> Array:
+def panel(cameras: Sequence[Array], from_above: Sequence[Image.Image], caption: str) -> Array:
     views = [_scaled(camera, camera.shape[1] / camera.shape[0], Image.Resampling.BICUBIC) for camera in cameras]
-    strip = np.hstack([np.array(view) for view in (*views, from_above) if view])
+    strip = np.hstack([np.array(view) for view in (*views, *from_above)])
     canvas = Image.fromarray(np.pad(strip, ((0, CAPTION_HEIGHT), (0, 0), (0, 0))))
     ImageDraw.Draw(canvas).text((8, HEIGHT + 5), caption, "white", ImageFont.load_default(15))
     return np.array(canvas)

@@ -1,37 +1,90 @@
-"""Watching the planner drive."""
+"""Watching an agent drive."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+from PIL.Image import Image
 
-from drivewm.core.driving import Agent, Control, Tick
+from drivewm.core.driving import Agent, Control, Observation, Tick
+from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array, flatten, transform_points
-from drivewm.core.route import SPACING
-from drivewm.planning.planner import Planner
-from drivewm.report.pictures import panel, top_down
+from drivewm.core.grid import BevGrid
+from drivewm.lidar.occupancy import relief
+from drivewm.planning.planner import Plan
+from drivewm.report.pictures import Line, panel, top_down
+from drivewm.report.video import video_writer
+from drivewm.sim.episode import Watcher
 
-CHOSEN, REJECTED = (90, 230, 120), (90, 100, 120)
+FRAMES_PER_SECOND, CRF = 2, 34
+GRID = BevGrid(-12, -16, 0.25, 0.25, 128, 208)
+ROUTE, CHOSEN = (80, 170, 255), (255, 255, 255)
+CHEAP, MIDDLING, COSTLY = (60, 220, 110), (240, 200, 60), (235, 70, 60)
+COST_RANGE = 3.0  # above the chosen candidate's, where the colour is at its reddest
 
 
-class Replay:
-    """A watcher that draws each decision: the camera, the next imagined occupancy, and the paths."""
+def _scan(observation: Observation, frame: Frame) -> Image:
+    """The LiDAR from above, with the ground dim, and the route."""
+    layers = np.zeros((2, GRID.rows, GRID.columns))
+    if frame.points is not None:
+        occupied, height, _ = relief(frame.points[np.isfinite(frame.points).all(1)], GRID)
+        layers = np.stack([occupied, height > 0])
+    route = transform_points(np.linalg.inv(flatten(observation.world_from_ego)), observation.route.points[:, :2])
+    nearest = int(np.hypot(*route.T).argmin())
+    return top_down(layers, GRID, [(route[max(nearest - 1, 0) : nearest + 50], ROUTE)])
 
-    def __init__(self) -> None:
-        self.frames: list[Array] = []
 
-    def __call__(self, agent: Agent, tick: Tick, control: Control) -> None:
-        seen, frame = tick.observation, tick.observation.frame
-        if frame is None or not isinstance(agent, Planner) or agent.plan is None:
-            return
-        plan = agent.plan
-        forecast, distances = plan.forecast, plan.candidates.distances
-        next_from_world = np.linalg.inv(flatten(seen.world_from_ego) @ forecast.now_from_ego[0, 0])
-        paths = transform_points(next_from_world, plan.candidates.paths)
-        lines = [(path[: int(distances.max() / SPACING) + 2], REJECTED) for path in paths]
-        lines.append((paths[plan.path, : int(distances[plan.speed, -1] / SPACING) + 2], CHOSEN))
-        caption = f"{seen.time:.1f} s, {seen.speed:.1f} m/s. Right: imagined {agent.model.step_s:g} s ahead"
-        self.frames.append(
-            panel(
-                list(frame.images.values()),
-                top_down(forecast.occupancy[0, :1], forecast.grid, lines),
-                caption,
-            )
+def _candidate_lines(plan: Plan) -> Iterator[Line]:
+    shares = ((plan.costs - plan.costs[plan.chosen]) / COST_RANGE).clip(0, 1)
+    for number in np.argsort(-shares):
+        red, green, blue = (
+            np.interp(shares[number], (0, 0.2, 1), shades) for shades in zip(CHEAP, MIDDLING, COSTLY)
         )
+        yield plan.candidates.poses[number, :, :2], (int(red), int(green), int(blue))
+    yield plan.candidates.poses[plan.chosen, :, :2], CHOSEN
+
+
+def _imagination(plan: Plan) -> Image:
+    """All steps of the forecast in one picture, the later ones fainter."""
+    forecast = plan.outlook.forecast
+    grid, poses = forecast.grid, forecast.now_from_ego[:1]
+    fading = np.linspace(1, 0.45, poses.shape[1])[:, None, None]
+    if forecast.objects:
+        steps = forecast.objects.painted(grid, np.broadcast_to(np.eye(3), poses.shape))[0]
+        layers = [forecast.standing[0], forecast.drivable, forecast.stop_lines, (steps * fading).max(0)]
+    else:
+        steps = np.stack(list(map(grid.moved, forecast.occupancy[0], np.linalg.inv(poses[0]))))
+        layers = [(steps * fading).max(0)]
+    cells = np.stack(np.meshgrid(*GRID.cell_centres()), axis=-1)
+    shown = [np.zeros(cells.shape[:2]) if layer is None else grid.sample(layer, cells) for layer in layers]
+    return top_down(np.nan_to_num(np.stack(shown)), GRID, list(_candidate_lines(plan)))
+
+
+def picture(agent: Agent, observation: Observation, frame: Frame) -> Array:
+    """The cameras, the LiDAR and, for an agent with a `plan`, what it imagined and weighed."""
+    plan = getattr(agent, "plan", None)
+    views = [_scan(observation, frame), *([_imagination(plan)] if isinstance(plan, Plan) else [])]
+    cameras = [image for image in frame.images.values() if np.ndim(image) == 3 and image.dtype == np.uint8]
+    return panel(cameras[:1], views, f"{observation.time:.1f} s, {observation.speed:.1f} m/s")
+
+
+@contextmanager
+def filming(path: Path) -> Iterator[Watcher]:
+    """A watcher whose video keeps the episode's time, whatever the rate of the agent's sensors."""
+    with video_writer(path, FRAMES_PER_SECOND, CRF) as add:
+        shots, size = 0, None
+
+        def watch(agent: Agent, tick: Tick, control: Control) -> None:
+            nonlocal shots, size
+            seen = tick.observation
+            due = int(seen.time * FRAMES_PER_SECOND + 1e-6) + 1 - shots
+            if seen.frame is not None and due > 0 and np.isfinite(seen.world_from_ego).all():
+                shot = picture(agent, seen, seen.frame)
+                size = size or shot.shape  # a lost sensor must not change it
+                shot = np.pad(shot, ((0, 0), (max(size[1] - shot.shape[1], 0), 0), (0, 0)))[:, : size[1]]
+                for _ in range(due):
+                    add(shot)
+                shots += due
+
+        yield watch

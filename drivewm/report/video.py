@@ -1,6 +1,7 @@
 """MP4 files that browsers play."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,13 +11,27 @@ from drivewm.core.files import replacing
 from drivewm.core.geometry import Array
 
 
+@contextmanager
+def video_writer(path: Path, frames_per_second: float, crf: int = 20) -> Iterator[Callable[[Array], None]]:
+    """H.264, from (H, W, 3) uint8 frames of even size. A higher `crf` makes a smaller, coarser file."""
+    with replacing(path) as scratch:
+        scratch.touch()  # a video with no frames is an empty file
+        with av.open(str(scratch), "w", options={"movflags": "faststart"}) as container:
+            rate = Fraction(frames_per_second).limit_denominator(1000)
+            options = {"crf": str(crf), "preset": "veryfast", "g": "20", "threads": "1"}
+            stream = container.add_stream("libx264", rate=rate, options=options)
+
+            def add(frame: Array) -> None:
+                if not stream.codec_context.is_open:
+                    stream.height, stream.width, stream.pix_fmt = frame.shape[0], frame.shape[1], "yuv420p"
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+
+            yield add
+            if stream.codec_context.is_open:
+                container.mux(stream.encode())
+
+
 def write_video(path: Path, frames: Iterable[Array], frames_per_second: float) -> None:
-    """H.264, from (H, W, 3) uint8 frames of even size."""
-    with replacing(path) as scratch, av.open(str(scratch), "w", options={"movflags": "faststart"}) as container:
-        rate = Fraction(frames_per_second).limit_denominator(1000)
-        stream = container.add_stream("libx264", rate=rate, options={"crf": "20", "preset": "veryfast"})
-        for number, frame in enumerate(frames):
-            if number == 0:
-                stream.height, stream.width, stream.pix_fmt = frame.shape[0], frame.shape[1], "yuv420p"
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
-        container.mux(stream.encode())
+    with video_writer(path, frames_per_second) as add:
+        for frame in frames:
+            add(frame)

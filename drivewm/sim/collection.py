@@ -1,5 +1,6 @@
 """Recording episodes as logs, and returning to any moment of one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,13 +17,13 @@ from drivewm.data.clips import motions
 from drivewm.data.recording import Recorder, Recording
 from drivewm.sim.config import CollectConfig
 from drivewm.sim.episode import run_episode
-from drivewm.sim.expert import Expert
 from drivewm.sim.maps.town import load_town
 from drivewm.sim.mistakes import Fallible, draw_mistakes
 from drivewm.sim.narration import Narrator
 from drivewm.sim.sampling import training_scenario
 from drivewm.sim.scoring.rules import RULES
 from drivewm.sim.simulator import REVISION, EmbeddedSimulator
+from drivewm.sim.tutor import Tutor
 
 BLOCKED_S = 25.0  # longer than a red light; more of standing still teaches nothing
 EVENT_S = 4.0  # how long a caption mentions an event
@@ -39,6 +40,7 @@ class Take:
     config: CollectConfig
     scenario: Scenario | None = None  # default: a random one in a training town
     maps: Path | None = None
+    make_agent: Callable[[], Agent] | None = None  # default: the expert, who makes mistakes on purpose
 
 
 def record(take: Take) -> None:
@@ -47,6 +49,8 @@ def record(take: Take) -> None:
         str(take.number), config.route_length, config.hazard_spacing, rng, config.weather_changes
     )
     mistakes = draw_mistakes(config.longest_s, rng) if rng.random() < config.mistake_share else []
+    mistakes = [] if take.make_agent else mistakes
+    tutor = Tutor(take.rig, take.make_agent() if take.make_agent else None)
     simulator, recorder = EmbeddedSimulator(take.maps), Recorder(take.folder, take.rig)
     controls, moments = [], []
 
@@ -58,9 +62,7 @@ def record(take: Take) -> None:
 
     rules = replace(RULES["bench2drive"], blocked_s=BLOCKED_S, longest_s=config.longest_s, speed_checkpoints=0)
     town = load_town(scenario.town, take.maps)
-    result = run_episode(
-        simulator, lambda: Fallible(Expert(), mistakes, take.rig), scenario, town, rules, watch
-    ).record
+    result = run_episode(simulator, lambda: Fallible(tutor, mistakes), scenario, town, rules, watch).record
     if "error" in result.meta:
         raise RuntimeError(result.meta["error"])
 
@@ -87,8 +89,10 @@ def record(take: Take) -> None:
         "simulator_revision": REVISION,
         "scenario": scenario.model_dump(mode="json", exclude_none=True),
         "status": result.status,
+        "infractions": [time for time, _ in result.meta["timeline"]],
         "events": [{"time": round(time, 2), "kind": kind} for time, kind in sorted(events)],
     }
+    recorder.add_advice(simulator.world.way.route, tutor.advice())
     recorder.finish(captions, situations, np.array(controls), episode)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from drivewm.core.driving import EGO_CENTRE, WHEELBASE, Control, Observation
 from drivewm.core.geometry import Array, leftward
-from drivewm.core.route import SPACING, Route
+from drivewm.core.route import FOLLOW_LANE, SPACING, Route
 from drivewm.sim.vehicle import FULL_BRAKE, FULL_THROTTLE, MAX_WHEEL_ANGLE, drag
 
 CORNERING, SLOWING = 2.5, 2.0  # m/s^2
@@ -40,14 +40,15 @@ def track(observation: Observation, path: Array, target_speed: float) -> Control
 class RouteFollower:
     """Keeps an agent's place on its route."""
 
-    def __init__(self, route: Route, top_speed: float) -> None:
+    def __init__(self, route: Route, top_speed: float, progress: float = 0.0) -> None:
         # The line runs on past the goal, so that there is always something to aim at.
         beyond = np.arange(1, 121)[:, None] * SPACING * (math.cos(route.yaw[-1]), math.sin(route.yaw[-1]), 0)
         points = np.concatenate([route.points, route.points[-1] + beyond])
-        self.route = Route(points, np.pad(route.speed_limit, (0, len(beyond)), mode="edge"))
+        limits = np.pad(route.speed_limit, (0, len(beyond)), mode="edge")
+        self.route = Route(points, limits, np.pad(route.commands, (0, len(beyond)), constant_values=FOLLOW_LANE))
         self.speeds = speed_profile(self.route, top_speed)
         self._left = leftward(self.route.yaw)
-        self.progress, self.offset = 0.0, 0.0  # of the ego's middle
+        self.progress, self.offset = progress, 0.0  # of the ego's middle
 
     def update(self, observation: Observation) -> None:
         x, y, _, _ = observation.world_from_ego @ (EGO_CENTRE, 0, 0, 1)

@@ -97,6 +97,7 @@ class Expert(Agent):
     privileged = True
 
     def __init__(self) -> None:
+        self.speed, self.offsets = 0.0, np.zeros(PATH_POINTS)  # that it last wanted
         self._follower: RouteFollower | None = None
         self._passing: tuple[float, float, float] | None = None  # where the swerve starts and ends, and its width
 
@@ -112,12 +113,14 @@ class Expert(Agent):
         if not self._passing:
             room = min(room, self._consider_passing(follower, truth, start, observation.speed))
 
-        path = follower.path(self._offsets(follower, self._passing))
+        self.offsets = self._offsets(follower, self._passing)
+        path = follower.path(self.offsets)
         allowed = self._allowed_speeds(follower, room + start, self._passing)
         blocked = _blocked_cells(path, truth.futures, truth.half_sizes, round(HORIZON_S / truth.step_s) + 1, False)
         safe = _fastest_safe_speed(blocked, allowed, start, observation.speed, truth.step_s)
         stopping = math.sqrt(2 * GENTLE_BRAKING * max(room - 0.3 * observation.speed, 0.0)) if room > 0.3 else 0.0
-        return track(observation, path[:20], min(safe, stopping, follower.speeds[follower.index + 2]))
+        self.speed = min(safe, stopping, follower.speeds[follower.index + 2])
+        return track(observation, path[:20], self.speed)
 
     @staticmethod
     def _offsets(follower: RouteFollower, passing: tuple[float, float, float] | None) -> Array:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from drivewm.core.driving import Agent, Control, Observation
-from drivewm.core.rig import Rig
 from drivewm.sim.blind import Blind
 
 # Seconds that each kind lasts.
@@ -32,10 +31,10 @@ def draw_mistakes(duration: float, rng: np.random.Generator) -> list[Mistake]:
 
 
 class Fallible(Agent):
-    """Drives as `agent` does, apart from the given mistakes, and records with its own rig."""
+    """Drives as `agent` does, apart from the given mistakes."""
 
-    def __init__(self, agent: Agent, mistakes: list[Mistake], rig: Rig) -> None:
-        self.agent, self.mistakes, self.rig, self.privileged = agent, mistakes, rig, agent.privileged
+    def __init__(self, agent: Agent, mistakes: list[Mistake]) -> None:
+        self.agent, self.mistakes, self.rig, self.privileged = agent, mistakes, agent.rig, agent.privileged
         self._blind = Blind()
 
     def act(self, observation: Observation) -> Control:

@@ -5,8 +5,17 @@ from typing import Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from drivewm.core.settings import Settings
+from drivewm.data.readers import Corpus
 from drivewm.lidar.config import DetectorConfig, JepaConfig
-from drivewm.world.config import CastingConfig, DecoderConfig, PathsConfig, TokenizerConfig, WorldConfig
+from drivewm.planning.config import PolicyConfig
+from drivewm.world.config import (
+    CastingConfig,
+    DecoderConfig,
+    PathsConfig,
+    SignalsConfig,
+    TokenizerConfig,
+    WorldConfig,
+)
 
 # Each stage, with the stages that it is trained on.
 STAGES = {
@@ -16,6 +25,8 @@ STAGES = {
     "world": ("tokenizer",),
     "paths": ("world",),
     "casting": ("world",),
+    "signals": ("tokenizer",),
+    "policy": ("world", "signals"),
     "decoder": ("tokenizer",),
 }
 LIDAR_STAGES = ("jepa", "detector")
@@ -33,6 +44,7 @@ class Schedule(Settings):
     clip: PositiveFloat = 1.0
     precision: Literal["fp32", "bf16"] = "fp32"
     compile: bool = False  # torch.compile, which needs a C++ compiler on a CPU
+    failure_weight: int = Field(1, ge=1, le=100)  # how many times as often a log's failures are drawn
     held_out: PositiveInt = 64  # samples to measure at the end
 
 
@@ -43,6 +55,8 @@ class Schedules(Settings):
     world: Schedule
     paths: Schedule
     casting: Schedule
+    signals: Schedule
+    policy: Schedule
     decoder: Schedule
 
 
@@ -53,6 +67,8 @@ class TrainingConfig(Settings):
     world: WorldConfig = WorldConfig()
     paths: PathsConfig = PathsConfig()
     casting: CastingConfig = CastingConfig()
+    signals: SignalsConfig = SignalsConfig()
+    policy: PolicyConfig = PolicyConfig()
     decoder: DecoderConfig = DecoderConfig()
     train: Schedules
 
@@ -63,14 +79,16 @@ class TrainingConfig(Settings):
             parts["encoder"] = self.jepa
         return {name: part.model_dump(mode="json") for name, part in parts.items()}
 
-    def world_model_stages(self, labelled: bool) -> list[str]:
-        """What "all" trains, on data with or without labelled boxes."""
+    def world_model_stages(self, corpus: Corpus) -> list[str]:
+        """What "all" trains, as far as the data has the labels for it."""
         lidar, cameras = self.tokenizer.lidar, self.tokenizer.cameras
         wanted = {
             "jepa": lidar,
             "tokenizer": True,
             "world": True,
-            **dict.fromkeys(("paths", "casting"), lidar and labelled),
+            **dict.fromkeys(("paths", "casting"), lidar and corpus.labelled),
+            "signals": cameras and corpus.road_labelled,
+            "policy": lidar and cameras and all(log.advice() for log in corpus.logs),
             "decoder": cameras,
         }
         return [stage for stage in wanted if wanted[stage]]

@@ -14,6 +14,7 @@ from accelerate.utils import recursively_apply, send_to_device
 from torch import Tensor, nn
 
 from drivewm.core.errors import InputError
+from drivewm.core.forecast import VEHICLE
 from drivewm.core.log import Log
 from drivewm.core.progress import track
 from drivewm.data.clips import Clips
@@ -22,7 +23,6 @@ from drivewm.training.scene_labels import known_objects
 from drivewm.training.world import WorldRecipe
 from drivewm.training.world_samples import PLAN_TOLD, Sample
 from drivewm.world.config import WorldConfig
-from drivewm.world.objects import VEHICLE
 from drivewm.world.paths import PathLabels, Plan, field, path_loss
 from drivewm.world.reactions import ReactivePathHead
 

@@ -7,16 +7,17 @@ import torch
 from torch import Tensor
 
 from drivewm.core.boxes import BOX, points_in_boxes
-from drivewm.core.forecast import BevGrid
+from drivewm.core.forecast import KINDS
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
+from drivewm.core.grid import BevGrid
 from drivewm.core.log import Log
 from drivewm.core.raster import paint, rectangles
 from drivewm.core.rig import Camera, Rig
 from drivewm.core.road import LAMP, LANE, own_signal, stop_lines
 from drivewm.data.resampling import resampled_images
 from drivewm.lidar.centres import Targets, encode_boxes
-from drivewm.world.objects import KINDS, is_person, kinds_of, outlines, pixel_grid
+from drivewm.world.objects import is_person, kinds_of, outlines, pixel_grid
 from drivewm.world.signal import UNKNOWN
 from drivewm.world.tokenizers import MAPS, BevTokenizer, from_pixels
 

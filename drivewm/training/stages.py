@@ -11,6 +11,7 @@ from drivewm.core.checkpoint import Header, Provenance, Run, read_header, save_c
 from drivewm.core.errors import InputError
 from drivewm.core.files import differences, digest, exclusive
 from drivewm.core.progress import say
+from drivewm.data.balance import with_failures_repeated
 from drivewm.data.clips import fingerprint
 from drivewm.data.readers import Corpus
 from drivewm.training.config import TrainingConfig
@@ -78,6 +79,7 @@ def _train(
         origin.fill(stage, recipe.trained())
     provenance = provenance.model_copy(update={"config": provenance.config | recipe.resolved()})
     schedule = getattr(job.config.train, stage)
+    recipe.training = with_failures_repeated(recipe.training, schedule.failure_weight)
     accelerator.init_trackers(stage)
     try:
         fit(recipe, schedule, provenance, progress, accelerator, workers)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from drivewm.core.forecast import BevGrid
+from drivewm.core.grid import BevGrid
 
 
 def move(maps: Tensor, past_from_now: Tensor, grid: BevGrid) -> Tensor:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from drivewm.core.forecast import KINDS
 from drivewm.core.geometry import Array
-from drivewm.world.objects import KINDS
 from drivewm.world.paths import field
 from drivewm.world.tracks import apart_from, as_values, invented_tracks, padded
 

@@ -103,6 +103,11 @@ class PathsConfig(Settings):
     context_dropout: Chance = 0.3
 
 
+class SignalsConfig(Settings):
+    channels: Widths = (16, 32, 48)  # each level halves the resolution
+    balance: Chance = 0.5
+
+
 class CastingConfig(Settings):
     text_dropout: Chance = 0.1
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from drivewm.core.errors import InputError
-from drivewm.world.objects import KINDS
+from drivewm.core.forecast import KINDS
 from drivewm.world.state import TokenState
 from drivewm.world.tracks import invented_tracks
 

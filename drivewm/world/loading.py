@@ -11,6 +11,7 @@ from drivewm.world.dynamics import Dynamics
 from drivewm.world.model import TokenWorldModel
 from drivewm.world.perception import Perception
 from drivewm.world.reactions import ReactivePathHead
+from drivewm.world.signal_reader import load_signal_reader
 from drivewm.world.text import Captions
 
 if TYPE_CHECKING:
@@ -39,7 +40,9 @@ def load_world_model(run: Run, device: str = "cpu") -> TokenWorldModel:
         dynamics.casting = Casting(stored["text_width"])
         run.load("casting", dynamics.casting)
     captions = Captions(config, run.folder / CAPTIONS)
-    return TokenWorldModel(perception.to(device), dynamics.to(device), captions, stored["knows_objects"])
+    model = TokenWorldModel(perception.to(device), dynamics.to(device), captions, stored["knows_objects"])
+    model.signal_reader = load_signal_reader(run).to(device) if run.has("signals") else None
+    return model
 
 
 def load_decoder(run: Run, device: str = "cpu") -> "VideoDecoder":

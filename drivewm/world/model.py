@@ -15,15 +15,16 @@ from drivewm.data.clips import TIME_TOLERANCE
 from drivewm.world.clip import join
 from drivewm.world.config import SamplingConfig
 from drivewm.world.dynamics import Dynamics
-from drivewm.world.forecasting import forecast_paths, moved_copies, on_the_move, paint_paths, standing_scene
+from drivewm.world.forecasting import forecast_paths, objects_of
 from drivewm.world.hints import hints_for
 from drivewm.world.paths import Paths
 from drivewm.world.perception import Perception
 from drivewm.world.rollout import Imagined, Prompt, Rollout
 from drivewm.world.sampling import prefill
+from drivewm.world.signal_reader import SignalReader
 from drivewm.world.state import TokenState, blank_frames
 from drivewm.world.text import Captions
-from drivewm.world.tokenizers import MAPS
+from drivewm.world.tokenizers import MAPS, from_pixels
 from drivewm.world.tracks import as_values, follow
 
 LIKELIEST = SamplingConfig(passes=1, top_k=1, temperature=0.01)
@@ -35,6 +36,7 @@ class TokenWorldModel(WorldModel[TokenState]):
     ) -> None:
         self.perception, self.dynamics, self.captions = perception, dynamics, captions
         self.knows_objects = knows_objects  # it was trained on labelled boxes
+        self.signal_reader: SignalReader | None = None  # a stage of its own
         self.rig, self.step_s = perception.rig, dynamics.config.step_s
 
     def empty_state(self) -> TokenState:
@@ -79,29 +81,34 @@ class TokenWorldModel(WorldModel[TokenState]):
         return forecast_paths(self.dynamics, state, actions, torch.zeros_like(state.past.text[:, -1]), told)
 
     @torch.inference_mode()
-    def imagine(self, state: TokenState, actions: Array) -> Forecast:
+    def imagine(self, state: TokenState, actions: Array, react: bool = True) -> Forecast:
         """Objects follow their paths through the standing scene. With no paths to go by, frames are rolled out."""
-        grid, now_from_ego = self.perception.grid, integrate(actions, self.step_s)
+        grid, now_from_ego, steps = self.perception.grid, integrate(actions, self.step_s), actions.shape[1]
         if not self.rig.lidar:
             raise InputError("this model has no LiDAR, and so no occupancy to forecast")
-        if not self.knows_objects or actions.shape[1] > self.dynamics.config.horizon:
-            return Forecast(grid, self.rolled_out_occupancy(state, actions), now_from_ego)
-        paths, tracks = self.paths(state, actions), state.tracks
-        moving = on_the_move(paths, tracks)
-        movers, others = (paint_paths(paths, tracks, shown, now_from_ego, grid) for shown in (moving, ~moving))
-        standing = moved_copies(standing_scene(state, moving, grid), now_from_ego, grid)
-        *logits, stop_line_m = self.dynamics.signal(state.hidden)[0].tolist()
-        drivable, stop_lines = state.maps[0, 1:3].cpu().numpy()
+        if not self.knows_objects or steps > self.dynamics.config.horizon:
+            return Forecast(grid, now_from_ego, self.rolled_out_occupancy(state, actions))
+        objects = objects_of(state.tracks[0], self.paths(state, actions, react), steps)
+        *logits, stop_line_m = self.read_signal(state).tolist()
+        present, drivable, stop_lines = state.maps[0, :3].cpu().numpy()
         return Forecast(
             grid,
-            np.maximum(standing, movers),
             now_from_ego,
-            objects=(movers + others).clip(max=1),
+            present=present,
+            objects=objects,
             drivable=drivable,
             stop_lines=stop_lines,
             signal=torch.tensor(logits).softmax(0).numpy(),
             stop_line_m=stop_line_m,
         )
+
+    @torch.inference_mode()
+    def read_signal(self, state: TokenState) -> Array:
+        """The logits of `road.SIGNALS`, then the metres to the line. From the picture, where there is one."""
+        if not (self.signal_reader and state.frame):
+            return self.dynamics.signal(state.hidden)[0].cpu().numpy()
+        pixels = torch.tensor(state.frame.images[self.rig.cameras[0].name], device=self.perception.device)
+        return self.signal_reader.read(from_pixels(pixels[None]))[0].cpu().numpy()
 
     def rolled_out_occupancy(self, state: TokenState, actions: Array) -> Array:
         """(B, T, rows, columns) probabilities, at one pass a frame."""

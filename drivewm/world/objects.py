@@ -4,13 +4,12 @@ from itertools import product
 
 import numpy as np
 
-from drivewm.core.forecast import BevGrid
+from drivewm.core.forecast import BARRIER, CYCLIST, PEDESTRIAN, VEHICLE
 from drivewm.core.geometry import Array
+from drivewm.core.grid import BevGrid
 from drivewm.core.raster import rectangles
 from drivewm.core.rig import Camera
 
-KINDS = ("vehicle", "cyclist", "pedestrian", "barrier")
-VEHICLE, CYCLIST, PEDESTRIAN, BARRIER = range(len(KINDS))
 # A data set's label counts as the first kind that has one of its words.
 WORDS = {
     CYCLIST: {"cyclist", "bicycle", "bicyclist", "motorcycle", "motorcyclist"},

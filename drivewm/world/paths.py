@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drivewm.core.forecast import BevGrid
+from drivewm.core.forecast import KINDS
+from drivewm.core.grid import BevGrid
 from drivewm.world.config import WorldConfig
-from drivewm.world.objects import KINDS
 from drivewm.world.tracks import TRACK
 
 MODES = 3

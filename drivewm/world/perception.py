@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from drivewm.core.boxes import BOX
 from drivewm.core.errors import InputError
-from drivewm.core.forecast import BevGrid
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
+from drivewm.core.grid import BevGrid
 from drivewm.core.rig import Rig
 from drivewm.data.resampling import cropped_camera
 from drivewm.lidar.jepa import AdLJepa

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drivewm.core.forecast import BevGrid
+from drivewm.core.grid import BevGrid
 from drivewm.world.config import WorldConfig
 from drivewm.world.paths import MODES, PathHead, Paths, Plan, direction, field
 

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from drivewm.core.forecast import KINDS
 from drivewm.core.geometry import Array
 from drivewm.lidar.centres import BOX_VALUES, decode_boxes
 from drivewm.lidar.config import BEV_STRIDE, VoxelConfig
 from drivewm.lidar.occupancy import RELIEF_LAYERS
 from drivewm.world.autoencoder import TokenAutoencoder, expander
 from drivewm.world.config import BevTokenizerConfig, ImageTokenizerConfig
-from drivewm.world.objects import KINDS
 from drivewm.world.signal import SignalHead
 
 MAPS = ("occupancy", "drivable", "stop_line", "vehicle", "person")

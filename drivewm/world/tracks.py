@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from drivewm.core.forecast import KINDS
 from drivewm.core.geometry import Array, transform_points, wrap_angle, yaw_of
-from drivewm.world.objects import KINDS, is_person
+from drivewm.world.objects import is_person
 
 # All float32, so that an array of them is also a tensor. A place with no score is empty.
 TRACK = np.dtype(

@@ -44,7 +44,9 @@ def test_boxes_count_their_points_wherever_they_are(x, y, yaw):
 @given(places, places, angles, st.floats(1, 28), st.floats(-3, 3))
 def test_a_route_locates_points_beside_it(x, y, yaw, distance, offset):
     world_from_route = pose(x, y, yaw=yaw)
-    route = Route(transform_points(world_from_route, np.arange(30.0)[:, None] * (1, 0, 0)), np.ones(30))
+    route = Route(
+        transform_points(world_from_route, np.arange(30.0)[:, None] * (1, 0, 0)), np.ones(30), np.full(30, 4)
+    )
     point = world_from_route @ (distance, offset, 0, 1)
     assert route.locate(*point[:2], near=distance - 1) == pytest.approx((distance, offset), abs=1e-6)
 

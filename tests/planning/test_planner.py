@@ -1,14 +1,16 @@
 """The planner's logic, on world models whose forecasts are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from drivewm import Lidar, Rig, load_routes
+from drivewm import Cost, Lidar, Rig, load_model
 from drivewm.core.action import integrate
 from drivewm.core.forecast import Forecast
 from drivewm.core.geometry import transform_points
-from drivewm.core.hazards import Obstacle
-from drivewm.core.scenario import Traffic
+from drivewm.core.hazards import CrossingCyclist, HiddenPedestrian, Obstacle
+from drivewm.evaluation.ablations import Frozen
 from drivewm.lidar.config import VoxelConfig
 from drivewm.lidar.occupancy import occupancy
 from drivewm.planning.config import PlannerConfig
@@ -28,37 +30,85 @@ class StillWorld:
         assert frame.boxes is None
         return np.stack(np.meshgrid(*self.grid.cell_centres()), axis=-1)[occupancy(frame.points, self.grid)]
 
-    def imagine(self, state, actions):
+    def imagine(self, state, actions, react=True):
         poses = integrate(actions, self.step_s)
         grids = np.zeros((*actions.shape[:2], self.grid.rows, self.grid.columns))
-        for step, now_from_ego in enumerate(poses[0]):
-            row, column, inside = self.grid.locate(transform_points(np.linalg.inv(now_from_ego), state))
-            grids[0, step, row[inside], column[inside]] = 1
-        return Forecast(self.grid, grids, poses)
+        for future, step in np.ndindex(poses.shape[:2]):
+            row, column, inside = self.grid.locate(transform_points(np.linalg.inv(poses[future, step]), state))
+            grids[future, step, row[inside], column[inside]] = 1
+        return Forecast(self.grid, poses, grids)
 
 
 class EmptyWorld(StillWorld):
-    def imagine(self, state, actions):
+    def imagine(self, state, actions, react=True):
         return super().imagine(state[:0], actions)
 
 
-@pytest.mark.parametrize(("model", "crashes"), [(StillWorld(), False), (EmptyWorld(), True)])
-def test_the_forecast_decides_whether_it_gets_past_an_obstacle(model, crashes):
-    (scenario,) = load_routes("dev", limit=1)
-    changes = {
-        "hazards": (Obstacle(at=45),),
-        "traffic": Traffic(vehicles=0, pedestrians=0),
-        "waypoints": scenario.waypoints[:2],
-    }
-    scenario = scenario.model_copy(update=changes)
+def drive(make_agent, scenario, watch=None):
+    rules = replace(RULES["bench2drive"], blocked_s=8)
+    record = run_episode(EmbeddedSimulator(), make_agent, scenario, load_town(scenario.town), rules, watch).record
+    assert "error" not in record.meta, record.meta["error"]
+    return record
 
+
+@pytest.mark.parametrize(("model", "crashes"), [(StillWorld(), False), (EmptyWorld(), True)])
+def test_the_forecast_decides_whether_it_gets_past_an_obstacle(model, crashes, street):
     def watch(agent, tick, control):
         assert tick.observation.truth is None
+        assert len(agent.plan.candidates) >= 128 and agent.plan.candidates.times[-1] == 3
 
-    town = load_town(scenario.town)
-    record = run_episode(
-        EmbeddedSimulator(), lambda: Planner(model, PlannerConfig()), scenario, town, RULES["bench2drive"], watch
-    ).record
-    assert "error" not in record.meta
+    record = drive(lambda: Planner(model), street(Obstacle(at=45)), watch)
     assert bool(record.infractions["collisions_vehicle"]) == crashes
     assert (record.scores.score_route == 100) != crashes
+
+
+class Slow(Cost):
+    limit: float = 3.0
+
+    def __call__(self, candidates, outlook):
+        return (candidates.speeds - self.limit).clip(0).mean(1)
+
+
+def test_a_users_cost_changes_the_driving(street):
+    def top_speed(costs):
+        speeds = []
+        drive(
+            lambda: Planner(EmptyWorld(), None, costs),
+            street(),
+            lambda _, tick, c: speeds.append(tick.observation.speed),
+        )
+        return max(speeds)
+
+    assert top_speed([Slow(weight=5)]) < 4 < 7 < top_speed([])
+
+
+def test_a_forecast_that_is_not_finite_stops_the_car(street):
+    class Broken(EmptyWorld):
+        def imagine(self, state, actions, react=True):
+            forecast = super().imagine(state, actions)
+            return replace(forecast, frames=forecast.frames * np.nan)
+
+    assert drive(lambda: Planner(Broken()), street()).scores.score_route < 1
+
+
+def test_only_the_best_few_get_rollouts_of_their_own(street):
+    asked = []
+
+    class Counting(EmptyWorld):
+        def imagine(self, state, actions, react=True):
+            asked.append((len(actions), react))
+            return super().imagine(state, actions)
+
+    first = EmbeddedSimulator().reset(street(), Counting.rig).observation
+    for rollouts in (0, 3, 10**6):
+        Planner(Counting(), PlannerConfig(rollouts=rollouts)).act(first)
+    assert asked == [(1, False), (1, False), (3, True), (1, False), (256, True)]
+
+
+@pytest.mark.parametrize(
+    "hazard", [HiddenPedestrian(at=50), CrossingCyclist(at=50)], ids=lambda hazard: hazard.kind
+)
+def test_the_shipped_forecast_avoids_what_the_frozen_present_hits(hazard, street):
+    model = load_model(device="cpu")
+    assert drive(lambda: Planner(model), street(hazard)).succeeded
+    assert not drive(lambda: Frozen(model), street(hazard)).succeeded

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 
 from drivewm.core.action import motion_of
-from drivewm.core.forecast import BevGrid
+from drivewm.core.grid import BevGrid
 from drivewm.world import attention
 from drivewm.world.alignment import aligned_history, recent
 from drivewm.world.hints import hints_for

@@ -7,6 +7,7 @@ import drivewm
 from drivewm import InputError
 from drivewm.api.config import SHIPPED, load_config
 from drivewm.api.demo import PROMPTS
+from drivewm.core.forecast import VEHICLE
 from drivewm.core.scenario import Traffic, WeatherAt
 from drivewm.core.weather import WEATHERS
 from drivewm.sim.expert import Expert
@@ -15,7 +16,6 @@ from drivewm.world.commands import actions_for
 from drivewm.world.config import SamplingConfig
 from drivewm.world.edits import add_object, move_object, remove_object
 from drivewm.world.film import stack_tokens
-from drivewm.world.objects import VEHICLE
 
 STRAIGHT = actions_for("straight", 6, 4, 0.5)[None]
 
@@ -58,7 +58,7 @@ def test_an_inserted_vehicle_is_forecast_and_drawn(model, empty_road):
         forecast, (*_, last) = model.imagine(state, STRAIGHT), model.sample(state, STRAIGHT, SamplingConfig(), 0)
         drawn = model.perception.decode(last.tokens).maps[0, 3].numpy()
         lane = forecast.grid.locate(np.stack([np.arange(5, 25, 0.5), np.zeros(40)], axis=1))[:2]
-        return forecast.objects[0, -1][lane].max(), drawn[lane].max()
+        return forecast.objects.painted(forecast.grid, forecast.now_from_ego)[0, -1][lane].max(), drawn[lane].max()
 
     assert min(lane_cover(add_object(empty_road, "vehicle", 16, 0, speed=5))) > 0.4 > max(lane_cover(empty_road))
 

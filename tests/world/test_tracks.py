@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 
 from drivewm.core.action import integrate, motion_of
 from drivewm.core.boxes import make_boxes
-from drivewm.core.forecast import BevGrid
+from drivewm.core.forecast import CYCLIST, PEDESTRIAN, VEHICLE
 from drivewm.core.geometry import transform_points, yaw_of
+from drivewm.core.grid import BevGrid
 from drivewm.core.raster import paint, rectangles
-from drivewm.world.objects import CYCLIST, PEDESTRIAN, VEHICLE, kinds_of
+from drivewm.world.objects import kinds_of
 from drivewm.world.tracks import TRACK, follow
 
 CAR = {"size": (4.5, 1.9, 1.5), "label": "vehicle", "score": 0.9}

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from drivewm.core.forecast import BevGrid, Forecast
+from drivewm.core.forecast import MARGIN, Forecast
 from drivewm.core.geometry import Array, transform_points, yaw_of
+from drivewm.core.grid import BevGrid
 from drivewm.core.raster import paint, rectangles
 from drivewm.core.road import RED, own_signal
 from drivewm.evaluation.world.subject import Figures, Moment, Subject, share
@@ -17,7 +18,6 @@ from drivewm.training.metrics import best_iou
 from drivewm.training.path_labels import true_paths
 from drivewm.training.scene_labels import known_objects, road_maps
 from drivewm.world.film import stack_tokens
-from drivewm.world.forecasting import MARGIN, moved_copies
 from drivewm.world.state import TokenState
 from drivewm.world.tokenizers import MAPS
 
@@ -73,13 +73,14 @@ def _pairs(
     step_s: float,
 ) -> Iterator[Pair]:
     """The static figures ignore the cells of moving objects, and the moving ones those of standing objects."""
-    moved = moved_copies(state.maps[:, 0], forecast.now_from_ego, forecast.grid)[0]
+    moved = forecast.grid.moved(state.maps[0, 0].cpu().numpy(), forecast.now_from_ego[0])
+    outlines = forecast.objects and forecast.objects.painted(forecast.grid, forecast.now_from_ego)
     for name, step in steps.items():
         then = int(moment.later[step])
         true, scan = _true_objects(moment, then, forecast.grid), occupancy(moment.log.points(then), forecast.grid)
         scenes, objects = {"": forecast.occupancy[0, step], "_of_moved_frame": moved[step]}, {}
-        if forecast.objects is not None and moment.log.boxes(then) is not None:
-            objects = {"": forecast.objects[0, step], **_extrapolations(state.tracks[0], forecast, step, step_s)}
+        if outlines is not None and moment.log.boxes(then) is not None:
+            objects = {"": outlines[0, step], **_extrapolations(state.tracks[0], forecast, step, step_s)}
         if generated is not None:
             scenes["_of_generated_frames"] = generated[step, 0]
             objects |= {"_of_generated_frames": generated[step, 3:].max(0)} if objects else {}

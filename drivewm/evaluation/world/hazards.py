@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from drivewm.core.forecast import BARRIER, CYCLIST, PEDESTRIAN, VEHICLE
 from drivewm.core.geometry import Array
 from drivewm.core.progress import track
 from drivewm.evaluation.world.subject import Figures, Subject, share
 from drivewm.world.commands import actions_for
 from drivewm.world.film import stack_tokens
-from drivewm.world.objects import BARRIER, CYCLIST, PEDESTRIAN, VEHICLE
 from drivewm.world.tracks import new_tracks
 
 FRAMES, SPEED = 4, 5.0

@@ -7,6 +7,7 @@ import numpy as np
 
 from drivewm.core.action import action_of
 from drivewm.core.driving import TICK, Control, Tick
+from drivewm.core.forecast import VEHICLE
 from drivewm.core.geometry import Array, transform_points
 from drivewm.core.progress import track
 from drivewm.core.rig import Rig
@@ -18,7 +19,6 @@ from drivewm.sim.collection import branch
 from drivewm.sim.simulator import EmbeddedSimulator
 from drivewm.training.path_labels import match_labels
 from drivewm.training.scene_labels import known_objects
-from drivewm.world.objects import VEHICLE
 
 APART = 2.0  # metres between a vehicle's two ends, for it to have reacted
 EVERY = 5  # frames between tries, so that pairs are not near copies

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from drivewm.core.action import motion_of
-from drivewm.core.forecast import BevGrid
 from drivewm.core.geometry import Array, transform_points
+from drivewm.core.grid import BevGrid
 
 SPEEDS, CURVATURES = np.arange(0, 16.1, 0.5), np.arange(-0.16, 0.161, 0.01)
 # One way of standing still is enough.

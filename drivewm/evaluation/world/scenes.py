@@ -6,12 +6,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from drivewm.core.action import integrate
-from drivewm.core.forecast import BevGrid
+from drivewm.core.forecast import VEHICLE
 from drivewm.core.geometry import Array, transform_points
+from drivewm.core.grid import BevGrid
 from drivewm.evaluation.world.subject import Figures, Moment, Subject, share
 from drivewm.world.edits import add_object, remove_object
 from drivewm.world.film import stack_tokens
-from drivewm.world.objects import VEHICLE
 from drivewm.world.state import TokenState
 from drivewm.world.tracks import new_tracks
 

@@ -12,7 +12,16 @@ from scipy.sparse.csgraph import dijkstra
 
 from drivewm.core.errors import InputError
 from drivewm.core.geometry import Array, arc_lengths, interpolate, leftward, wrap_angle
-from drivewm.core.route import SPACING, Route
+from drivewm.core.route import (
+    CHANGE_LEFT,
+    CHANGE_RIGHT,
+    FOLLOW_LANE,
+    GO_STRAIGHT,
+    SPACING,
+    TURN_LEFT,
+    TURN_RIGHT,
+    Route,
+)
 from drivewm.core.scenario import Waypoint
 from drivewm.sim.maps.network import DRIVING, NONE, Network, point_index, successors_of, xy, xyz
 from drivewm.sim.maps.town import Town
@@ -135,6 +144,16 @@ def _extend(town: Town, paths: Paths, goals: dict[int, float], limit: float) -> 
     return extended
 
 
+def _commands(network: Network, points: Array, travelled: Array, distances: Array) -> Array:
+    """At some distances along the lane `points`, by the step between two of them that each falls in."""
+    lanes, steps = network.lanes[points["lane"][1:]], np.diff(xy(points), axis=0)
+    turns = np.array([GO_STRAIGHT, TURN_RIGHT, TURN_LEFT])[lanes["turn"]]
+    sideways = (steps * leftward(points["yaw"][:-1]) + steps * leftward(points["yaw"][1:])).sum(1) / 2
+    changes = np.where(sideways > 0, CHANGE_LEFT, CHANGE_RIGHT)
+    commands = np.select([lanes["junction"] != NONE, np.diff(travelled) > 4], [turns, changes], FOLLOW_LANE)
+    return commands[np.searchsorted(travelled[1:-1], distances, side="right")]
+
+
 def along_points(network: Network, path: Array) -> LaneRoute:
     points = network.points[path]
     travelled = arc_lengths(xy(points))
@@ -151,5 +170,5 @@ def along_points(network: Network, path: Array) -> LaneRoute:
         (np.diff(points["lane"]) != 0) & (following != here["left"]) & (following != here["right"])
     )
     ends = np.append(ends, len(points) - 1)
-    route = Route(positions, points["speed_limit"][nearest])
+    route = Route(positions, points["speed_limit"][nearest], _commands(network, points, travelled, even))
     return LaneRoute(route, points[nearest], points["lane"][ends], travelled[ends] - points["s"][ends])

@@ -3,6 +3,7 @@
 import re
 from functools import cached_property, lru_cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -17,6 +18,7 @@ from drivewm.sim.maps.opendrive import parse_opendrive
 
 MAX_FILE_BYTES = 256 << 20
 GENERATED = re.compile(r"gen-(\d{1,9})", re.IGNORECASE)
+_IN_USE: WeakValueDictionary[str, "Town"] = WeakValueDictionary()
 
 
 class Town:
@@ -27,6 +29,7 @@ class Town:
         with np.errstate(all="ignore"):  # absurd curves overflow, and are refused by their results
             self.strips = sample_lanes(self.road_map, source)
         self.network = build_network(self.road_map, self.strips, source)
+        _IN_USE[self.opendrive] = self
 
     def point_numbers(self, kind: int) -> Array:
         """Where the points of one kind of lane are in `network.points`."""
@@ -46,6 +49,11 @@ class Town:
         numbers, tree = self._driving
         distances, nearest = tree.query(positions, count)
         return distances, numbers.take(nearest, mode="clip")
+
+
+def town_of(opendrive: str, source: str) -> Town:
+    """A map is not parsed again while a town of it is in use."""
+    return _IN_USE.get(opendrive) or Town("map", opendrive.encode(), source)
 
 
 def read_town(path: Path) -> Town:

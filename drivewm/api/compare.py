@@ -1,0 +1,21 @@
+"""`drivewm compare`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from drivewm.core.errors import InputError
+from drivewm.evaluation.comparison import read_entries
+from drivewm.report.drives import write_drives
+
+
+def compare(drives: Sequence[str | Path], *, out: str | Path = "out/compare") -> dict[str, Any]:
+    """One report of several folders from `drive`, with each one's paired difference from the first."""
+    if not drives:
+        raise InputError("name at least one folder that `drivewm drive` wrote")
+    report = Path(out) / "comparison.html"
+    figures = write_drives(report, read_entries(list(map(Path, drives))))
+    totals = {
+        name: {key: own[key] for key in own if own[key] and "by_" not in key} for name, own in figures.items()
+    }
+    return {"agents": totals, "report": str(report)}
