@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from drivewm.api.collect import collect
     from drivewm.api.compare import compare
     from drivewm.api.demo import demo
+    from drivewm.api.doctor import doctor
     from drivewm.api.drive import drive
     from drivewm.api.eval_lidar import eval_lidar
     from drivewm.api.eval_world import eval_world
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from drivewm.api.inspect import inspect
     from drivewm.api.load_model import load_model
     from drivewm.api.score import score
+    from drivewm.api.serve import serve
     from drivewm.api.train import train
     from drivewm.core.driving import Agent, Control, Observation
     from drivewm.core.errors import InputError
@@ -38,6 +40,7 @@ __all__ = [
     "collect",
     "compare",
     "demo",
+    "doctor",
     "drive",
     "eval_lidar",
     "eval_world",
@@ -50,6 +53,7 @@ __all__ = [
     "load_routes",
     "open_data",
     "score",
+    "serve",
     "train",
 ]
 

@@ -10,4 +10,4 @@ train:
   paths: {steps: 5000, precision: bf16, held_out: 512}
   decoder: {steps: 3300, batch: 4, precision: bf16, held_out: 64}
   signals: {steps: 5000, batch: 32, precision: bf16, held_out: 4000}
-  policy: {steps: 6000, batch: 256, precision: bf16, held_out: 8000}
+  policy: {steps: 4000, batch: 256, precision: bf16, held_out: 8000}

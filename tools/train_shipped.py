@@ -4,9 +4,11 @@ A rerun resumes. It downloads T5-small and DINOv2-small, and needs a C++ compile
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import save
@@ -22,11 +24,15 @@ from drivewm.world.loading import CAPTIONS
 from drivewm.world.text import Captions
 
 CONFIG = Path(__file__).with_name("shipped.yaml")
-STAGES = ("jepa", "tokenizer", "world", "paths", "casting", "decoder")
+STAGES = ("jepa", "tokenizer", "world", "paths", "casting", "signals", "policy", "decoder")
 # The decoder learns to interpolate from frames that are closer together than the world model's.
 VIDEO = (
     "rig.lidar=null rig.rate_hz=10 collect.episodes=120 collect.longest_s=15 collect.hazard_spacing=110 "
     "collect.mistake_share=0.4 collect.weather_changes=2"
+)
+DENSE_HAZARDS, SECOND_ROUND = (
+    "collect.hazard_spacing=60",
+    "train.policy.steps=3000 train.policy.learning_rate=1e-3",
 )
 TORCHRUN = "torch.distributed.run --nproc-per-node=2 --master-addr=127.0.0.1 --master-port=29511 -m"
 MOST_BYTES = 20e6
@@ -49,7 +55,28 @@ def train(folder: Path) -> Run:
     for stage in ("paths", "casting"):
         drivewm.train(stage, data=logs, out=run, config=CONFIG)
     drivewm.train("decoder", data=video, out=run, config=CONFIG)
+    _learn_from_own_driving(folder, logs, run)
     return Run(run)
+
+
+def _learn_from_own_driving(folder: Path, logs: Path, run: Path) -> None:
+    """The planner's logs teach the signal reader and a first policy. That policy's own logs then mend it."""
+    first, data = folder / "first", [logs, folder / "planner", folder / "policy"]
+    shared: dict[str, Any] = {"config": CONFIG, "overrides": [DENSE_HAZARDS], "workers": cores(None)}
+    if not first.exists():  # the run as it was, so that a rerun finds the same planner
+        shutil.copytree(run, first, ignore=shutil.ignore_patterns("cache", "tensorboard"))
+    drivewm.collect(data[1], agent="planner", model=first, seed=2, limit=110, **shared)
+    drivewm.train("signals", data=data[:2], out=run, config=CONFIG)
+
+    pupil = folder / "pupil"
+    pupil.mkdir(exist_ok=True)
+    if not (pupil / "cache").exists():
+        (pupil / "cache").symlink_to((run / "cache").resolve())
+    for stage in ("jepa", "tokenizer", "world", "signals"):
+        shutil.copyfile(Run(run).path(stage), Run(pupil).path(stage))
+    drivewm.train("policy", data=data[:2], out=pupil, config=CONFIG)
+    drivewm.collect(data[2], agent="policy", model=pupil, seed=3, limit=90, **shared)
+    drivewm.train("policy", data=data, model=pupil, out=run, config=CONFIG, overrides=SECOND_ROUND.split())
 
 
 def pack(run: Run) -> None:
@@ -72,5 +99,5 @@ def pack(run: Run) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the logs and the run; about 9 GB")
+    parser.add_argument("folder", type=Path, help="for the logs and the run; about 12 GB")
     pack(train(parser.parse_args().folder))

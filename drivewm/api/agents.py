@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from drivewm.api.config import choose_device, find_run
+from drivewm.api.simulators import require_carla
 from drivewm.core.checkpoint import Run
 from drivewm.core.driving import Agent
 from drivewm.core.errors import InputError, reading
@@ -23,6 +24,7 @@ from drivewm.sim.expert import Expert
 
 AgentFactory = Callable[[], Agent]
 BUILT_IN: dict[str, AgentFactory] = {"expert": Expert, "blind": Blind}
+LEADERBOARD = "leaderboard:"
 LEARNED = ("planner", "policy", *ABLATIONS)
 
 
@@ -42,10 +44,23 @@ def choose_agent(
         return ChosenAgent(BUILT_IN[agent.lower()], agent.lower(), _source_digest(BUILT_IN[agent.lower()]))
     if agent.lower() in LEARNED:
         return _learned(agent.lower(), find_run(model), config, choose_device(device))
+    if agent.lower().startswith(LEADERBOARD):
+        return _hosted(agent[len(LEADERBOARD) :])
     if ":" not in agent:
         known = ", ".join([*LEARNED, *BUILT_IN])
-        raise InputError(f"unknown agent {agent!r}; choose {known}, or your own as module:Class")
+        raise InputError(f"unknown agent {agent!r}; choose {known}, module:Class or leaderboard:FILE")
     return ChosenAgent(partial(_make_imported, agent), agent, _source_digest(_import(agent)))
+
+
+def _hosted(name: str) -> ChosenAgent:
+    """`name` is a file, and may go on with "+" and what its `setup` is given."""
+    require_carla("a Leaderboard agent")
+    from carla_bridge.leaderboard.hosting import HostedAgent, agent_class
+
+    file, _, config = (name, "", "") if Path(name).is_file() else name.partition("+")
+    agent_class(Path(file))
+    identity = digest(Path(file).read_bytes(), config)
+    return ChosenAgent(partial(HostedAgent, Path(file), config), LEADERBOARD + Path(file).name, identity)
 
 
 def _learned(name: str, run: Run, config: PlannerConfig, device: str) -> ChosenAgent:
@@ -101,7 +116,7 @@ def _make_imported(name: str) -> Agent:
     return _import(name)()
 
 
-def _source_digest(factory: AgentFactory) -> str:
+def _source_digest(factory: Callable[[], object]) -> str:
     if isinstance(factory, partial):
         return digest(_source_digest(factory.func), repr((factory.args, factory.keywords)))
     try:

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from drivewm.api.agents import AgentFactory, choose_agent
-from drivewm.api.config import check_at_least, load_config
+from drivewm.api.agents import LEADERBOARD, AgentFactory, choose_agent
+from drivewm.api.config import check_at_least, load_config, server_overrides
+from drivewm.api.simulators import choose_simulator
 from drivewm.core.errors import InputError
 from drivewm.core.files import claim, exclusive
 from drivewm.core.parallel import run_jobs
 from drivewm.core.progress import track
 from drivewm.core.rig import Rig
 from drivewm.data.recording import Recording
-from drivewm.evaluation.suites import load_routes, reseeded, suite_hash
+from drivewm.evaluation.suites import listed_routes, load_routes, reseeded, suite_hash
 from drivewm.sim.collection import Take, record
 from drivewm.sim.simulator import ticks_between_frames
 
@@ -23,6 +24,9 @@ def collect(
     limit: int | None = None,
     agent: str | AgentFactory = "expert",
     model: str | Path | None = None,
+    sim: str = "embedded",
+    host: str | None = None,
+    port: int | None = None,
     routes: str | Path | None = None,
     maps: str | Path | None = None,
     towns: Sequence[str] = (),
@@ -35,13 +39,21 @@ def collect(
     """Record `limit` episodes, in new training towns or on `routes`. A rerun adds what is missing."""
     check_at_least(1, limit=limit, workers=workers)
     check_at_least(0, seed=seed)
-    settings, out, folder = load_config(config, overrides), Path(out), Path(maps) if maps else None
+    settings, out = load_config(config, [*overrides, *server_overrides(host, port)]), Path(out)
     ticks_between_frames(settings.rig)
     pupil = None if str(agent).lower() == "expert" else choose_agent(agent, model, settings.planner, device)
     if pupil:
+        if pupil.name.startswith(LEADERBOARD):
+            raise InputError(
+                f"agent {pupil.name}: a Leaderboard agent has its own sensors, and cannot be recorded"
+            )
         _require_sensors(settings.rig, Rig.model_validate(pupil.make().rig), pupil.name)
-    listed = load_routes(routes, maps=maps, towns=towns) if routes else []
+    needed = [entry.scenario.town for entry in listed_routes(routes, towns)] if routes else []
+    simulator = choose_simulator(sim, settings.carla, maps, needed, workers)
+    folder = simulator.maps
+    listed = load_routes(routes, maps=folder, towns=towns) if routes else []
     about = {
+        **simulator.about,
         "rig": settings.rig.model_dump(mode="json"),
         "collect": settings.collect.model_dump(mode="json", exclude={"episodes"}),
         "routes": suite_hash(listed, folder) if listed else None,
@@ -62,6 +74,7 @@ def collect(
                 settings.collect,
                 scenario,
                 folder,
+                simulator.make,
                 pupil.make if pupil else None,
             )
         )
@@ -69,7 +82,10 @@ def collect(
         claim(out, "collect.json", about, owned=(takes[0].folder.name,))
         missing = [take for take in takes if not take.folder.exists()]
         for _ in track(
-            run_jobs(record, missing, workers), "collecting", len(takes), done=len(takes) - len(missing)
+            run_jobs(record, missing, workers, simulator.isolate),
+            "collecting",
+            len(takes),
+            done=len(takes) - len(missing),
         ):
             pass
     logs = [Recording(take.folder) for take in takes]

@@ -1,8 +1,10 @@
 """The whole configuration, and the options that several commands share."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from carla_bridge.config import CarlaConfig
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError
 from drivewm.core.rig import Rig
@@ -20,10 +22,17 @@ class Config(TrainingConfig):
     collect: CollectConfig = CollectConfig()
     sampling: SamplingConfig = SamplingConfig()
     planner: PlannerConfig = PlannerConfig()
+    carla: CarlaConfig = CarlaConfig()
 
 
 def load_config(source: str | Path, overrides: Sequence[str] = ()) -> Config:
     return load_settings(Config, source, overrides)
+
+
+def server_overrides(host: str | None, port: int | None) -> list[str]:
+    return [
+        f"carla.{key}={json.dumps(value)}" for key, value in (("host", host), ("port", port)) if value is not None
+    ]
 
 
 def check_at_least(lowest: int, **values: int | None) -> None:

@@ -4,29 +4,29 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from drivewm.api.agents import AgentFactory, choose_agent
-from drivewm.api.config import check_at_least, load_config
+from drivewm.api.config import check_at_least, load_config, server_overrides
+from drivewm.api.simulators import choose_simulator
 from drivewm.core.errors import InputError
 from drivewm.core.files import digest
 from drivewm.core.progress import say
 from drivewm.core.rig import Camera, Lidar, Rig
+from drivewm.core.scenario import Scenario
 from drivewm.evaluation.comparison import read_entries, require_comparable
 from drivewm.evaluation.runner import Trial, run_routes
-from drivewm.evaluation.suites import load_routes, reseeded, suite_hash, usual_rules
+from drivewm.evaluation.suites import listed_routes, load_routes, reseeded, suite_hash, usual_rules
 from drivewm.evaluation.summary import summarise
 from drivewm.report.drives import write_drives
 from drivewm.report.replay import FRAMES_PER_SECOND, filming
 from drivewm.sim.episode import TRACKS, Conditions
 from drivewm.sim.scoring.rules import rules_named
-from drivewm.sim.simulator import REVISION, EmbeddedSimulator
+from drivewm.sim.simulator import REVISION
 
-SIMULATORS = {"embedded": EmbeddedSimulator}
 ONLOOKER = Rig(lidar=Lidar(), cameras=(Camera(),), rate_hz=FRAMES_PER_SECOND)
 
 
@@ -37,6 +37,8 @@ def drive(
     out: str | Path | None = None,
     model: str | Path | None = None,
     sim: str = "embedded",
+    host: str | None = None,
+    port: int | None = None,
     maps: str | Path | None = None,
     towns: Sequence[str] = (),
     hazard_every: float | None = None,
@@ -61,26 +63,23 @@ def drive(
     """
     check_at_least(1, limit=limit, workers=workers)
     check_at_least(0, seed=seed)
-    if sim not in SIMULATORS:
-        raise InputError(f"unknown simulator {sim!r}; choose from {', '.join(SIMULATORS)}")
     if track.lower() not in TRACKS:
         raise InputError(f"--track {track}: choose from {', '.join(TRACKS)}")
     if deadline_ms is not None and not 0 < deadline_ms < math.inf:
         raise InputError(f"--deadline-ms {deadline_ms:g}: must be above 0")
     conditions = Conditions(track.lower(), deadline_ms, ONLOOKER if video else None)
-    chosen = choose_agent(agent, model, load_config(config, overrides).planner, device)
-    folder = Path(maps) if maps else None
-    trial = Trial(
-        partial(SIMULATORS[sim], folder),
-        chosen.make,
+    settings = load_config(config, [*overrides, *server_overrides(host, port)])
+    chosen, scoring = (
+        choose_agent(agent, model, settings.planner, device),
         rules_named(rules or usual_rules(routes)),
-        folder,
-        conditions,
-        filming if video else None,
     )
-    scenarios = load_routes(routes, maps=maps, towns=towns, limit=limit, hazard_every=hazard_every)
-    about = {
-        "simulator": sim,
+    needed = [entry.scenario.town for entry in listed_routes(routes, towns, limit)]
+    simulator = choose_simulator(sim, settings.carla, maps, needed, workers)
+    folder = simulator.maps
+    trial = Trial(simulator.make, chosen.make, scoring, folder, conditions, filming if video else None)
+    scenarios = load_routes(routes, maps=folder, towns=towns, limit=limit, hazard_every=hazard_every)
+    about: dict[str, Any] = {
+        **simulator.about,
         "simulator_revision": REVISION,
         "agent": chosen.name,
         "agent_identity": chosen.identity,
@@ -90,11 +89,13 @@ def drive(
         "suite": Path(routes).name,
         "suite_hash": suite_hash(scenarios, folder),
         "seed": seed,
+        "comparable_with_published": False,
+        "not_comparable_because": _differences(simulator.about["simulator"], scenarios),
     }
     for other in map(Path, compare):
         require_comparable(about, read_entries([other])[0].about, other)
     out = Path(out or Path("out") / f"drive-{digest(json.dumps(about))[:8]}")
-    episodes = run_routes(trial, reseeded(scenarios, seed), about, out, workers, isolate)
+    episodes = run_routes(trial, reseeded(scenarios, seed), about, out, workers, isolate or simulator.isolate)
 
     write_drives(out / "report.html", read_entries([out, *map(Path, compare)]))
 
@@ -102,7 +103,7 @@ def drive(
     crashed = [record for record in records if "error" in record.meta]
     if crashed:
         first = crashed[0].meta["error"].strip().splitlines()[-1]
-        say(f"the agent crashed on {len(crashed)} routes, first with {first}")
+        say(f"{len(crashed)} routes ended in a crash, the first with {first}")
     decisions = [ms for episode in episodes for ms in episode.decision_ms] or [0.0]
     game, system = (sum(record.meta[name] for record in records) for name in ("duration_game", "duration_system"))
     return {
@@ -116,3 +117,13 @@ def drive(
         "results": str(out / "results.json"),
         "report": str(out / "report.html"),
     }
+
+
+def _differences(simulator: str, scenarios: Sequence[Scenario]) -> list[str]:
+    """From the official evaluator, which is where published scores come from."""
+    unstaged = sum(len(scenario.unstaged) for scenario in scenarios)
+    return [
+        *["the simulator is not Unreal"] * (simulator != "carla"),
+        "the traffic and the hazards are drivewm's",
+        *[f"{unstaged} of the routes' scenarios were not staged"] * bool(unstaged),
+    ]

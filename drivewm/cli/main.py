@@ -57,6 +57,9 @@ def collect(
     limit: Annotated[int | None, Option("--limit", "--episodes", help="How many episodes.")] = None,
     agent: Annotated[str, Option(help=f"Who drives: {o.AGENTS_HELP}")] = "expert",
     model: o.Model = None,
+    sim: o.Sim = "embedded",
+    host: o.Host = None,
+    port: o.Port = None,
     routes: Annotated[str | None, Option(help="Drive these, not random routes in new towns.")] = None,
     maps: o.Maps = None,
     towns: o.Towns = "",
@@ -66,7 +69,7 @@ def collect(
     workers: o.Workers = None,
     json: o.Json = False,
 ) -> None:
-    """Record logs in the embedded simulator."""
+    """Record logs in a simulator."""
     run(
         json,
         drivewm.collect,
@@ -74,6 +77,9 @@ def collect(
         limit=limit,
         agent=agent,
         model=model,
+        sim=sim,
+        host=host,
+        port=port,
         routes=routes,
         maps=maps,
         towns=o.names(towns),
@@ -81,7 +87,7 @@ def collect(
         overrides=overrides or (),
         seed=seed,
         device=device,
-        workers=o.cores(workers),
+        workers=o.cores(workers) if sim.lower() == "embedded" else workers or 1,  # each needs a server
     )
 
 
@@ -174,7 +180,9 @@ def drive(
     agent: Annotated[str, Option(help=o.AGENTS_HELP)] = "planner",
     routes: Annotated[str, Option(help="dev, test, a Leaderboard XML file or a scenario JSON file.")] = "dev",
     model: o.Model = None,
-    sim: Annotated[str, Option(help="The simulator.")] = "embedded",
+    sim: o.Sim = "embedded",
+    host: o.Host = None,
+    port: o.Port = None,
     maps: o.Maps = None,
     towns: o.Towns = "",
     hazard_every: Annotated[
@@ -207,6 +215,8 @@ def drive(
         out=out,
         model=model,
         sim=sim,
+        host=host,
+        port=port,
         maps=maps,
         towns=o.names(towns),
         hazard_every=hazard_every,
@@ -245,6 +255,35 @@ def score(
 ) -> None:
     """Score a Leaderboard results file anew from its infractions."""
     _require(run(json, drivewm.score, file, rules=rules), fail_under)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, Option(help="For calls. Sensors stream from the next one.")] = 2000,
+    maps: o.Maps = None,
+    town: Annotated[str | None, Option(help="To start with. Default: the first in --maps, or gen-0.")] = None,
+    host: Annotated[str, Option(help="To listen on. Whoever can reach it controls the simulation.")] = "127.0.0.1",
+) -> None:
+    """Run the embedded simulator behind CARLA's protocol, for CARLA's own Python client."""
+    drivewm.serve(port=port, maps=maps, town=town, host=host)
+
+
+@app.command()
+def doctor(
+    overrides: o.Overrides = None,
+    model: o.Model = None,
+    host: o.Host = None,
+    port: o.Port = None,
+    conformance: Annotated[
+        bool, Option("--conformance", help="Also drive a car on the server, to test it.")
+    ] = False,
+    config: o.Config = "tiny",
+    json: o.Json = False,
+) -> None:
+    """Check the installation, and a CARLA server if one is named. Exits with 1 on a problem."""
+    options = {"model": model, "host": host, "port": port, "conformance": conformance, "config": config}
+    if not run(json, drivewm.doctor, overrides=overrides or (), **options)["ok"]:
+        raise typer.Exit(1)
 
 
 def main() -> None:

@@ -19,8 +19,11 @@ Logs = Annotated[int | None, Option(help="Use only the first logs of each data s
 Maps = Annotated[Path | None, Option(help="A folder that holds <town>.xodr.")]
 Towns = Annotated[str, Option(help="Only the routes in these towns, separated by commas.")]
 Workers = Annotated[int | None, Option(help="Processes to run in. Default: one for each core.")]
+Sim = Annotated[str, Option(help="embedded or carla.")]
+Host = Annotated[str | None, Option(help="Of the CARLA server. Default: 127.0.0.1.")]
+Port = Annotated[int | None, Option(help="Of the CARLA server. Default: 2000. Further workers add 4 each.")]
 FailUnder = Annotated[float | None, Option(help="Exit with 1 if the driving score is lower.")]
-AGENTS_HELP = "planner, policy, expert, blind, or module:Class."
+AGENTS_HELP = "planner, policy, expert, blind, module:Class or leaderboard:FILE."
 RULES_HELP = "lb1, lb2, lb2.1 or bench2drive."
 
 

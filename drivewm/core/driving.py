@@ -66,7 +66,10 @@ class Tick:
 
 
 class Agent(Protocol):
-    """One is made for each route."""
+    """One is made for each route.
+
+    It may also have `start(route, opendrive)`, which is called before `rig` is read, and `close()`.
+    """
 
     rig: Rig
     privileged: bool = False
@@ -82,6 +85,9 @@ class Simulator(Protocol):
     def reset(self, scenario: Scenario, rig: Rig, privileged: bool = False) -> Tick: ...
 
     def step(self, control: Control) -> Tick: ...
+
+    def close(self) -> None:
+        """End the episode, and leave a server as it was found."""
 
     def labels(self) -> Array:
         """BOX records of the actors around the ego."""

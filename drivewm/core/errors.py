@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 class InputError(Exception):
     """Bad input, described in one line that names the file or setting and the cause."""
+
+
+class SimulatorLost(Exception):
+    """The simulator has crashed or gone silent. The agent is not to blame, so the route may be tried again."""
 
 
 @contextmanager

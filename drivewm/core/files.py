@@ -88,3 +88,8 @@ def digest(*parts: bytes | str) -> str:
     for part in parts:
         hashed.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
     return hashed.hexdigest()[:16]
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drivewm"
+    return Path(os.environ.get("DRIVEWM_CACHE") or default)

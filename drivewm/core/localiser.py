@@ -28,4 +28,4 @@ class Localiser:
         if np.isfinite(fix).all():
             self._fixes += 1
             self._position += max(1 / self._fixes, LEAST_GAIN) * (fix - self._position)
-        return pose(*self._position, yaw=self._yaw)
+        return pose(self._position[0], self._position[1], yaw=self._yaw)

@@ -18,7 +18,7 @@ Job = TypeVar("Job")
 def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
-        os._exit(1)
+        os.kill(os.getpid(), signal.SIGTERM)  # which a simulator may hold back until it has cleaned up
 
 
 def _set_up_worker(threads: int) -> None:

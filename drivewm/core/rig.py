@@ -109,6 +109,11 @@ class Lidar(Settings):
             raise ValueError("the lowest beam is above the highest")
         return self
 
+    def channels_of(self, points: Array) -> Array:
+        """For (N, 3+) points of the sensor's own frame: which beam, from the highest, as a fraction."""
+        elevation = np.arctan2(points[:, 2], np.hypot(points[:, 0], points[:, 1]))
+        return (self.highest - elevation) * (self.channels - 1) / (self.highest - self.lowest or 1)
+
 
 class Rig(Settings):
     lidar: Lidar | None = None

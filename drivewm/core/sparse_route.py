@@ -17,16 +17,26 @@ CORNER = 0.3  # radians of turn, above which its radius is worth finding out
 TIGHTEST_RADIUS, RADII = 6.0, 12
 IN_JUNCTIONS = 0.85  # of the widest radius, since turning wide is safer than cutting a kerb
 BULGES, SHORTEST_GUESS = (0, -0.8, 0.8, -1.7, 1.7, -2.8, 2.8), 20.0
+STEPPING = 10.0  # metres, within which a waypoint that is not ahead of the last is dropped
 FINE = np.linspace(0, 1, 101)
 
 
-def thinned(route: Route) -> Array:
-    """PLAN records wherever the command changes, and at most 50 m apart."""
+def kept_points(commands: Array, furthest_apart: float) -> list[int]:
+    """The ends, and wherever the command changes or the last is more than so many points back."""
     kept = [0]
-    for index in range(1, len(route.points)):
-        far = (index - kept[-1]) * SPACING > FURTHEST_APART
-        if far or route.commands[index] != route.commands[index - 1] or index == len(route.points) - 1:
+    for index in range(1, len(commands)):
+        if (
+            index - kept[-1] > furthest_apart
+            or commands[index] != commands[index - 1]
+            or index == len(commands) - 1
+        ):
             kept.append(index)
+    return kept
+
+
+def thinned(route: Route) -> Array:
+    """PLAN records, about 50 m apart at most."""
+    kept = kept_points(route.commands, FURTHEST_APART / SPACING)
     plan = np.zeros(len(kept), PLAN)
     plan["point"], plan["yaw"], plan["command"] = route.points[kept], route.yaw[kept], route.commands[kept]
     return plan
@@ -61,9 +71,22 @@ def _wiggled(line: Array, shares: Array) -> Array:
     return line + np.array(bulges)[1:, :, None] * len(line) * SPACING / FURTHEST_APART * leftward(headings(line))
 
 
+def _drivable(plan: Array) -> Array:
+    """The Leaderboard's plans repeat points, step back where two legs join, and change lane on the spot."""
+    kept = [plan[0].copy()]
+    for waypoint in plan[1:]:
+        step = complex(*(waypoint["point"] - kept[-1]["point"])[:2]) / cmath.exp(1j * kept[-1]["yaw"])
+        parallel = abs(wrap_angle(waypoint["yaw"] - kept[-1]["yaw"])) < CORNER
+        if parallel and abs(step) < STEPPING and step.real < 0.05 + 2 * abs(step.imag) and waypoint != plan[-1]:
+            kept[-1]["command"] = waypoint["command"] if abs(step.imag) < 1 else kept[-1]["command"]
+        elif abs(step) > 0.05:
+            kept.append(waypoint.copy())
+    return np.array(kept, PLAN)
+
+
 def densified(plan: Array) -> Route:
     """A route through PLAN records. Its `guesses` hold the other ways that the road could run."""
-    plan = plan[np.append(True, np.linalg.norm(np.diff(plan["point"], axis=0), axis=1) > 0.05)]
+    plan = _drivable(plan)
     spans = [[np.stack([way.real, way.imag], axis=1) for way in _ways(*pair)] for pair in pairwise(plan)]
     ends = np.cumsum([0, *(arc_lengths(ways[0])[-1] for ways in spans)])
     distances = np.arange(0, ends[-1] + 1e-6, SPACING)

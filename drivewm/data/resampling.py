@@ -10,9 +10,9 @@ from scipy.ndimage import map_coordinates
 
 from drivewm.core.errors import InputError
 from drivewm.core.frame import Frame
-from drivewm.core.geometry import Array
+from drivewm.core.geometry import Array, move_cloud
 from drivewm.core.log import Log
-from drivewm.core.rig import Camera, Rig
+from drivewm.core.rig import Camera, Lidar, Rig
 
 WIDEST_MISMATCH = math.radians(30)
 
@@ -53,6 +53,19 @@ def resampled_frame(log: Log, index: int, rig: Rig) -> Frame:
     """The rig's sensors only, and no labels. Points are in the ego frame, so any LiDAR stands in for another."""
     frame = Frame(float(log.times[index]), log.world_from_ego[index], images=resampled_images(log, index, rig))
     return replace(frame, points=log.points(index)) if rig.lidar else frame
+
+
+def resample_scan(points: Array, lidar: Lidar) -> Array:
+    """Of a denser scan from the same place, the point that is nearest to each of the LiDAR's rays."""
+    local = move_cloud(np.linalg.inv(lidar.mount.ego_from_sensor), points)
+    rays = np.stack([lidar.channels_of(local), np.arctan2(local[:, 1], local[:, 0]) * lidar.columns / math.tau])
+    row, column = nearest = np.rint(rays)
+    # Between two beams is far worse than between two columns: it puts a ring where training had none.
+    order = np.argsort(-(3 * abs(rays[0] - row) + abs(rays[1] - column)), kind="stable")
+    chosen = np.full((lidar.channels, lidar.columns), -1)
+    row, column = nearest[:, order].astype(int)
+    chosen[row.clip(0, lidar.channels - 1), column % lidar.columns] = order  # the last write stands
+    return points[chosen[chosen >= 0]]
 
 
 def resample_image(image: Array, source: Camera, target: Camera) -> Array:

@@ -9,6 +9,7 @@ from drivewm.core.driving import Control, Observation
 from drivewm.core.forecast import PEDESTRIAN, VEHICLE, Forecast, Objects
 from drivewm.core.geometry import Array, flatten, transform_points, yaw_of
 from drivewm.planning.planner import Planner
+from drivewm.planning.risk import STANDING
 from drivewm.sim.expert import Expert
 from drivewm.sim.sampling import training_scenario
 from drivewm.sim.simulator import EmbeddedSimulator
@@ -39,8 +40,7 @@ class ConstantVelocity(Planner):
         objects, times = forecast.objects, self.model.step_s * np.arange(1, actions.shape[1] + 1)
         assert objects, "this needs a model that knows objects"
         speeds = np.hypot(*objects.velocities.T)
-        # A slower one is the jitter of something that stands.
-        velocities = np.pad(objects.velocities, ((0, 0), (0, 1))) * (self.share * (speeds > 0.8))[:, None]
+        velocities = np.pad(objects.velocities, ((0, 0), (0, 1))) * (self.share * (speeds > STANDING))[:, None]
         spreads = NARROWEST + DRIFT * np.hypot(*velocities.T[:2])[:, None] / 5 * times
         poses = objects.now[:, None] + velocities[:, None] * times[:, None]
         return replace(forecast, objects=_one_way(objects, poses, spreads))

@@ -32,6 +32,17 @@ def read_scenarios(path: Path) -> tuple[Scenario, ...]:
         return ScenarioFile.model_validate(values).scenarios
 
 
+def listed_routes(routes: str | Path, towns: Sequence[str] = (), limit: int | None = None) -> list[FileRoute]:
+    """As the file has them. This needs no map."""
+    path, wanted = _find(routes), {town.lower() for town in towns}
+    listed = (
+        [FileRoute(each, [], False) for each in read_scenarios(path)] if _is_ours(path) else parse_routes(path)
+    )
+    if absent := wanted - {entry.scenario.town.lower() for entry in listed}:
+        raise InputError(f"{path}: no route is in {', '.join(sorted(absent))}")
+    return [entry for entry in listed if not wanted or entry.scenario.town.lower() in wanted][:limit]
+
+
 def load_routes(
     routes: str | Path,
     *,
@@ -43,14 +54,8 @@ def load_routes(
     """The scenarios of a suite or a file, each checked against its map. `hazard_every` replaces their hazards."""
     if hazard_every is not None and not hazard_every >= APART:
         raise InputError(f"--hazard-every {hazard_every:g}: hazards need to be at least {APART:g} m apart")
-    path, wanted = _find(routes), {town.lower() for town in towns}
-    listed = (
-        [FileRoute(each, [], False) for each in read_scenarios(path)] if _is_ours(path) else parse_routes(path)
-    )
-    if absent := wanted - {entry.scenario.town.lower() for entry in listed}:
-        raise InputError(f"{path}: no route is in {', '.join(sorted(absent))}")
-    scenarios = []
-    for entry in [entry for entry in listed if not wanted or entry.scenario.town.lower() in wanted][:limit]:
+    path, scenarios = _find(routes), []
+    for entry in listed_routes(routes, towns, limit):
         scenario, place = entry.scenario, f"{path}: route {entry.scenario.name}"
         with reading(place, InputError):
             town = load_town(scenario.town, Path(maps) if maps else None)

@@ -9,6 +9,9 @@ from drivewm.planning.costs import Costs
 class PolicyDriving(Settings):
     top_speed: float = Field(8.0, gt=0, le=15)
     quantile: float = Field(0.3, gt=0, lt=1)  # of the speeds that the policy expects of the expert
+    # Imitation learns that who stands keeps standing. After so long, it takes a higher quantile.
+    patience_s: PositiveFloat = 8.0
+    impatient_quantile: float = Field(0.92, gt=0, lt=1)
 
 
 class PlannerConfig(Settings):
@@ -29,5 +32,4 @@ class PlannerConfig(Settings):
 class PolicyConfig(Settings):
     width: int = Field(128, ge=8, multiple_of=8)
     layers: PositiveInt = 3
-    object_dropout: float = Field(0.2, ge=0, le=1)  # of the objects that are further from the route than
-    aside: PositiveFloat = 6.0  # so many metres
+    object_dropout: float = Field(0.2, ge=0, le=1)  # of the objects that are well off the route

@@ -44,7 +44,7 @@ class Collision(Cost):
     discount: float = Field(0.6, gt=0, le=1)  # for each second ahead
     gap: NonNegativeFloat = 0.3  # metres, and
     gap_s: NonNegativeFloat = 0.0  # seconds, in front of the ego that count as part of it
-    berth: NonNegativeFloat = 0.3  # metres round people
+    berth: NonNegativeFloat = 0.4  # metres round people, and as many seconds along their way
 
     def __call__(self, candidates: Candidates, outlook: Outlook) -> Array:
         forecast, reach = outlook.forecast, self.gap + self.gap_s * candidates.speeds
@@ -65,7 +65,7 @@ class Headway(Collision):
     weight: NonNegativeFloat = 1.5
     gap: NonNegativeFloat = 2.5
     gap_s: NonNegativeFloat = 0.7
-    berth: NonNegativeFloat = 0.6
+    berth: NonNegativeFloat = 0.7
 
 
 class OffRoad(Cost):

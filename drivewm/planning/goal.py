@@ -39,7 +39,7 @@ class Goal:
 def open_road(follower: RouteFollower, pose: Array) -> Goal:
     """The goal where nothing is in the way, from a (4, 4) pose."""
     world_from_ego = flatten(pose)
-    start, offset = follower.route.locate(*world_from_ego[:2, 2], follower.progress)
+    start, offset = follower.route.locate(world_from_ego[0, 2], world_from_ego[1, 2], follower.progress)
     points, yaw = follower.route.pose_at(start + AHEAD)
     yaw = yaw - yaw[0] + wrap_angle(yaw[0] - yaw_of(world_from_ego))
     speeds = np.interp((start + AHEAD) / SPACING + 3, np.arange(len(follower.speeds)), follower.speeds)

@@ -19,6 +19,7 @@ SIGHT = 35.0
 WAITING_GAP = 6.0  # from the bumper, which leaves room to steer round
 RAMP, SIDE_GAP = 9.0, 0.8
 QUEUE_LENGTH = 22.0  # whoever stands this near a junction is waiting to enter it
+LONGEST_OBSTACLE = 9.5  # a longer one is a line of cars
 # Seconds that a blocker must have stood still, if it has never moved, if it has, and if it seems to queue.
 PATIENCE_S, PATIENCE_AFTER_MOVING_S, PATIENCE_IN_QUEUE_S = 2.5, 20.0, 100.0
 LOOK_AHEAD_S = 6.0
@@ -76,8 +77,8 @@ class Passing:
     def __init__(self, route: Route) -> None:
         self._junctions = np.flatnonzero(route.in_junction) * SPACING
         self._swerve: Swerve | None = None
-        self._blocker: Blocker | None = None
-        self._still_since, self._seen_moving = 0.0, -math.inf  # a time, and a place along the route
+        self._still_since = 0.0
+        self._stands_at = self._seen_moving = -math.inf  # the blocker's places along the route
 
     def applied(self, goal: Goal, observation: Observation, forecast: Forecast, step_s: float) -> Goal:
         """The goal with a swerve once the way is clear to its end, and until then with a place to wait."""
@@ -90,7 +91,10 @@ class Passing:
         blocker = self._find_blocker(goal, forecast, observation.time)
         if blocker is None:
             return goal
-        queueing = (abs(self._junctions - blocker.near - QUEUE_LENGTH / 2 + 2) < QUEUE_LENGTH / 2 + 2).any()
+        at_junction = (
+            (self._junctions > blocker.near - 4) & (self._junctions < blocker.near + QUEUE_LENGTH)
+        ).any()
+        queueing = at_junction or blocker.far - blocker.near > LONGEST_OBSTACLE
         moved = abs(blocker.near - self._seen_moving) < 10
         patience = PATIENCE_IN_QUEUE_S if queueing else PATIENCE_AFTER_MOVING_S if moved else PATIENCE_S
         room = blocker.near - goal.start - EGO_FRONT - WAITING_GAP
@@ -102,14 +106,14 @@ class Passing:
             if way := next((way for way in ways if _risk(way, outlook, speed) < ACCEPTED_RISK), None):
                 self._swerve = way
                 return way.applied(goal)
-        return goal if queueing else replace(goal, stop=min(goal.stop, room))
+        return goal if at_junction else replace(goal, stop=min(goal.stop, room))
 
     def _find_blocker(self, goal: Goal, forecast: Forecast, time: float) -> Blocker | None:
         """The first thing in the lane, with whatever follows too closely to pull in between, if it stands."""
         bounds, speeds, lifeless = _things(goal, forecast)
         near, far, right, left = bounds.T
         in_lane = lifeless & (far > EGO_FRONT) & (near < SIGHT) & (left > -EGO_WIDTH / 2) & (right < EGO_WIDTH / 2)
-        before, self._blocker = self._blocker, None
+        stood_at, self._stands_at = self._stands_at, -math.inf
         if not in_lane.any():
             return None
         first = near[in_lane].min()
@@ -120,10 +124,11 @@ class Passing:
         while (further := far[in_lane & (near < last + EGO_LENGTH)].max()) > last:
             last = further
         group = in_lane & (near < last)
-        self._blocker = Blocker(goal.start + first, goal.start + last, right[group].min(), left[group].max())
-        if before is None or abs(before.near - self._blocker.near) > 1.5:
-            self._still_since = time
-        return self._blocker
+        blocker = Blocker(goal.start + first, goal.start + last, right[group].min(), left[group].max())
+        if abs(blocker.near - stood_at) > 1.5:
+            stood_at, self._still_since = blocker.near, time
+        self._stands_at = stood_at
+        return blocker
 
 
 def _on_the_road(swerve: Swerve, outlook: Outlook) -> bool:

@@ -7,6 +7,7 @@ from torch.utils.data import default_collate
 from drivewm.core.advice import AHEAD
 from drivewm.core.driving import Agent, Control, Observation
 from drivewm.core.geometry import Array
+from drivewm.core.road import AMBER, RED
 from drivewm.core.route import SPACING
 from drivewm.planning.candidates import EARLY_S, NO_STOP
 from drivewm.planning.config import PolicyDriving
@@ -20,12 +21,15 @@ from drivewm.sim.controller import track
 from drivewm.world.model import TokenWorldModel
 from drivewm.world.state import TokenState
 
+MOVING = 1.5  # m/s
+
 
 class Policy(Agent):
     def __init__(self, model: TokenWorldModel, network: PolicyNetwork, config: PolicyDriving) -> None:
         self.model, self.network, self.config = model, network, config
         self._memory = Memory(model)
         self.rig = self._memory.rig
+        self._moved_at = 0.0
         self._bearings: Bearings | None = None
         self._intent: tuple[Array, float] | None = None  # a path in the world, and a speed
 
@@ -42,6 +46,7 @@ class Policy(Agent):
     def keep_bearings(self, observation: Observation) -> Bearings:
         self._bearings = self._bearings or Bearings(observation)
         self._bearings.update(observation)
+        self._moved_at = observation.time if observation.speed > MOVING else self._moved_at
         return self._bearings
 
     def propose(self, observation: Observation, state: TokenState, goal: Goal) -> Array:
@@ -52,11 +57,16 @@ class Policy(Agent):
 
     @torch.inference_mode()
     def _decide(self, observation: Observation, state: TokenState) -> tuple[float, Array]:
-        assert self._bearings
-        signal = self.model.read_signal(state)
+        assert self._bearings and self.model.signal_reader and state.frame
+        signal = self.model.signal_reader.of_frame(state.frame)
         scene = Scene(state.tracks[0], torch.cat([state.maps[0, :1], state.drawn[0, 1:2]]).cpu().numpy(), signal)
         follower, facts = self._bearings.follower, self._bearings.facts(observation)
         road = open_road(follower, observation.world_from_ego)
         inputs = default_collate([policy_inputs(scene, self.model.perception.grid, road, follower.route, facts)])
         logits, offsets = self.network.decide(type(inputs)(*(part.to(state.maps.device) for part in inputs)))
-        return float(chosen_speed(logits, self.config.quantile)), offsets[0].cpu().numpy()
+        stuck = observation.time > self._moved_at + self.config.patience_s and signal[:-1].argmax() not in (
+            RED,
+            AMBER,
+        )
+        quantile = self.config.impatient_quantile if stuck else self.config.quantile
+        return float(chosen_speed(logits, quantile)), offsets[0].cpu().numpy()

@@ -38,6 +38,11 @@ def _near_and_far(metres: Array | float) -> Array:
     return np.stack([np.tanh(np.asarray(metres) / 2), np.clip(metres, -50, 50) / 15], axis=-1)
 
 
+def far_aside(objects: Array) -> Array:
+    """Which of (N, OBJECT_VALUES) are more than 6 m from the route."""
+    return abs(objects[:, 4]) > _near_and_far(6.0)[1]
+
+
 def policy_inputs(scene: Scene, grid: BevGrid, road: Goal, route: Route, facts: tuple) -> PolicyInputs:
     """`facts` are the first fields of an ADVICE record."""
     speed, _, since_halt, gate, gate_kind = facts

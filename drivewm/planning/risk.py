@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from drivewm.core.driving import EGO_CENTRE, EGO_LENGTH, EGO_WIDTH
+from drivewm.core.driving import EGO_CENTRE, EGO_FRONT, EGO_LENGTH, EGO_WIDTH
 from drivewm.core.forecast import CYCLIST, PEDESTRIAN, UNLIKELY, Forecast, Objects
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 from drivewm.planning.candidates import Candidates
 
 NOW_SPREAD = 0.1
+STANDING = 0.8  # m/s: a tracker's jitter
 OUT_OF_REACH = 6.0  # in spreads
 
 
@@ -66,11 +67,16 @@ def _overlaps(ego: Array, reach: Array, poses: Array, spreads: Array, halves: Ar
 def object_risk(candidates: Candidates, objects: Objects, step_s: float, reach: Array, berth: float) -> Array:
     """(C, N, steps), with the ego's bonnet longer by (C, 1 + steps) `reach`, and people larger by `berth`."""
     poses, spreads = _over_time(objects, candidates.times[1:], step_s)
-    halves = objects.sizes / 2 + berth * np.isin(objects.kinds, (CYCLIST, PEDESTRIAN))[:, None]
+    # A person on the move may be there a little sooner or later than forecast.
+    speeds = np.hypot(*objects.velocities.T)
+    people = np.isin(objects.kinds, (CYCLIST, PEDESTRIAN))[:, None]
+    halves = objects.sizes / 2 + people * berth * (1 + speeds[:, None] * (1, 0))
     x, y, yaw = objects.now.T
     # A follower looks out for the ego, and braking would not help.
     follows = (x < -1) & (abs(y) < 1.8 - 0.15 * x.clip(-8)) & (np.cos(yaw) > 0.5)
-    chances = objects.chances * ~follows[:, None]
+    # What stands alongside is left to the scan. The ego could wait for ever for what that might do.
+    alongside = (x < EGO_FRONT) & (speeds < STANDING)
+    chances = objects.chances * ~(follows | alongside)[:, None]
     return _overlaps(
         candidates.poses[:, 1:], reach[:, 1:], poses, spreads, halves.astype(float), chances.astype(float)
     )

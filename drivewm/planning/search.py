@@ -34,7 +34,8 @@ def best_few(candidates: Candidates, costs: Array, count: int) -> Array:
     """The numbers of the cheapest candidates that differ enough for others to react otherwise."""
     if count >= len(candidates):
         return np.arange(len(candidates))
-    chosen, left = [], costs.argsort(kind="stable")
+    chosen: list[int] = []
+    left = costs.argsort(kind="stable")
     while len(left) and len(chosen) < count:
         chosen.append(left[0])
         gaps = np.linalg.norm(candidates.poses[left, :, :2] - candidates.poses[left[0], :, :2], axis=-1)

@@ -10,9 +10,10 @@ from drivewm.core.geometry import Array
 from drivewm.core.grid import BevGrid
 
 HEIGHT, CAPTION_HEIGHT = 320, 28
-BACKGROUND, OCCUPIED, EGO = np.array([18, 22, 30]), np.array([240, 236, 220]), (80, 170, 255)
+BACKGROUND, OCCUPIED, EGO = (18, 22, 30), (240, 236, 220), (80, 170, 255)
 # Drivable area, stop lines, vehicles and people: the layers after the occupancy, which is drawn over the road.
-CLASS_COLOURS = np.array([(58, 66, 84), (235, 200, 70), (70, 210, 140), (255, 90, 120)])
+CLASS_COLOURS = ((58, 66, 84), (235, 200, 70), (70, 210, 140), (255, 90, 120))
+FONT = ImageFont.load_default(15)
 Line = tuple[Array, tuple[int, int, int]]  # (N, 2) points in the ego frame, and a colour
 
 
@@ -23,10 +24,11 @@ def _scaled(pixels: Array, aspect: float, resample: Image.Resampling) -> Image.I
 def top_down(maps: Array, grid: BevGrid, lines: Sequence[Line] = ()) -> Image.Image:
     """(layers, rows, columns): occupancy, and perhaps classes. Forward is up."""
     length, width = grid.columns * grid.cell_x, grid.rows * grid.cell_y
-    classes, pixels = list(zip(maps[1:], CLASS_COLOURS)), BACKGROUND
-    for layer, colour in (*classes[:2], (maps[0], OCCUPIED), *classes[2:]):
-        pixels = pixels + layer.T[::-1, ::-1, None] * (colour - pixels)
-    picture = _scaled(pixels.astype(np.uint8), width / length, Image.Resampling.NEAREST)
+    masks = [Image.fromarray((255 * layer.T[::-1, ::-1].clip(0, 1)).astype(np.uint8)) for layer in maps]
+    classes, picture = list(zip(masks[1:], CLASS_COLOURS)), Image.new("RGB", masks[0].size, BACKGROUND)
+    for mask, colour in (*classes[:2], (masks[0], OCCUPIED), *classes[2:]):
+        picture.paste(colour, mask=mask)
+    picture = _scaled(np.asarray(picture), width / length, Image.Resampling.NEAREST)
 
     def on_screen(points: Array) -> list[float]:
         across, down = grid.y_min + width - points[:, 1], grid.x_min + length - points[:, 0]
@@ -44,5 +46,5 @@ def panel(cameras: Sequence[Array], from_above: Sequence[Image.Image], caption: 
     views = [_scaled(camera, camera.shape[1] / camera.shape[0], Image.Resampling.BICUBIC) for camera in cameras]
     strip = np.hstack([np.array(view) for view in (*views, *from_above)])
     canvas = Image.fromarray(np.pad(strip, ((0, CAPTION_HEIGHT), (0, 0), (0, 0))))
-    ImageDraw.Draw(canvas).text((8, HEIGHT + 5), caption, "white", ImageFont.load_default(15))
+    ImageDraw.Draw(canvas).text((8, HEIGHT + 5), caption, "white", FONT)
     return np.array(canvas)

@@ -9,7 +9,7 @@ from PIL.Image import Image
 
 from drivewm.core.driving import Agent, Control, Observation, Tick
 from drivewm.core.frame import Frame
-from drivewm.core.geometry import Array, flatten, transform_points
+from drivewm.core.geometry import Array, flatten, interpolate, transform_points
 from drivewm.core.grid import BevGrid
 from drivewm.lidar.occupancy import relief
 from drivewm.planning.planner import Plan
@@ -17,8 +17,8 @@ from drivewm.report.pictures import Line, panel, top_down
 from drivewm.report.video import video_writer
 from drivewm.sim.episode import Watcher
 
-FRAMES_PER_SECOND, CRF = 2, 34
-GRID = BevGrid(-12, -16, 0.25, 0.25, 128, 208)
+FRAMES_PER_SECOND, CRF = 2, 36
+GRID = BevGrid(-12, -24, 0.4, 0.4, 120, 160)
 ROUTE, CHOSEN = (80, 170, 255), (255, 255, 255)
 CHEAP, MIDDLING, COSTLY = (60, 220, 110), (240, 200, 60), (235, 70, 60)
 COST_RANGE = 3.0  # above the chosen candidate's, where the colour is at its reddest
@@ -37,11 +37,9 @@ def _scan(observation: Observation, frame: Frame) -> Image:
 
 def _candidate_lines(plan: Plan) -> Iterator[Line]:
     shares = ((plan.costs - plan.costs[plan.chosen]) / COST_RANGE).clip(0, 1)
-    for number in np.argsort(-shares):
-        red, green, blue = (
-            np.interp(shares[number], (0, 0.2, 1), shades) for shades in zip(CHEAP, MIDDLING, COSTLY)
-        )
-        yield plan.candidates.poses[number, :, :2], (int(red), int(green), int(blue))
+    colours = interpolate(shares, np.array([0, 0.2, 1]), np.array([CHEAP, MIDDLING, COSTLY])).astype(int).tolist()
+    for number in np.argsort(-shares).tolist():
+        yield plan.candidates.poses[number, ::2, :2], tuple(colours[number])
     yield plan.candidates.poses[plan.chosen, :, :2], CHOSEN
 
 
@@ -56,9 +54,8 @@ def _imagination(plan: Plan) -> Image:
     else:
         steps = np.stack(list(map(grid.moved, forecast.occupancy[0], np.linalg.inv(poses[0]))))
         layers = [(steps * fading).max(0)]
-    cells = np.stack(np.meshgrid(*GRID.cell_centres()), axis=-1)
-    shown = [np.zeros(cells.shape[:2]) if layer is None else grid.sample(layer, cells) for layer in layers]
-    return top_down(np.nan_to_num(np.stack(shown)), GRID, list(_candidate_lines(plan)))
+    shown = np.stack([np.zeros(steps.shape[1:]) if layer is None else layer for layer in layers])
+    return top_down(np.nan_to_num(shown), grid, list(_candidate_lines(plan)))
 
 
 def picture(agent: Agent, observation: Observation, frame: Frame) -> Array:

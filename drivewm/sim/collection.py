@@ -8,7 +8,7 @@ import numpy as np
 
 from drivewm.core.action import action_of
 from drivewm.core.driving import TICK, Agent, Control, Tick
-from drivewm.core.errors import InputError, reading
+from drivewm.core.errors import InputError, SimulatorLost, reading
 from drivewm.core.log import Situation
 from drivewm.core.rig import Rig
 from drivewm.core.scenario import Scenario
@@ -16,7 +16,8 @@ from drivewm.data.captions import manoeuvre
 from drivewm.data.clips import motions
 from drivewm.data.recording import Recorder, Recording
 from drivewm.sim.config import CollectConfig
-from drivewm.sim.episode import run_episode
+from drivewm.sim.episode import patiently, run_episode
+from drivewm.sim.maps.routing import plan_route
 from drivewm.sim.maps.town import load_town
 from drivewm.sim.mistakes import Fallible, draw_mistakes
 from drivewm.sim.narration import Narrator
@@ -40,18 +41,31 @@ class Take:
     config: CollectConfig
     scenario: Scenario | None = None  # default: a random one in a training town
     maps: Path | None = None
+    make_simulator: Callable[[], EmbeddedSimulator] | None = None  # default: the embedded one
     make_agent: Callable[[], Agent] | None = None  # default: the expert, who makes mistakes on purpose
 
 
 def record(take: Take) -> None:
+    try:
+        patiently(lambda: _record(take))
+    except SimulatorLost as error:
+        raise InputError(f"{take.folder}: {error}; running the command again carries on") from error
+
+
+def _record(take: Take) -> None:
     config, rng = take.config, np.random.default_rng([take.seed, take.number])
     scenario = take.scenario or training_scenario(
         str(take.number), config.route_length, config.hazard_spacing, rng, config.weather_changes
     )
-    mistakes = draw_mistakes(config.longest_s, rng) if rng.random() < config.mistake_share else []
-    mistakes = [] if take.make_agent else mistakes
-    tutor = Tutor(take.rig, take.make_agent() if take.make_agent else None)
-    simulator, recorder = EmbeddedSimulator(take.maps), Recorder(take.folder, take.rig)
+    mistakes = (
+        draw_mistakes(config.longest_s, rng) if not take.make_agent and rng.random() < config.mistake_share else []
+    )
+    town, pupil = load_town(scenario.town, take.maps), take.make_agent() if take.make_agent else None
+    if pupil and hasattr(pupil, "start"):
+        pupil.start(plan_route(town, scenario.waypoints, f"route {scenario.name}").route, town.opendrive)
+    tutor = Tutor(take.rig, pupil)
+    simulator = take.make_simulator() if take.make_simulator else EmbeddedSimulator(take.maps)
+    recorder = Recorder(take.folder, take.rig)
     controls, moments = [], []
 
     def watch(agent: Agent, tick: Tick, control: Control) -> None:
@@ -61,8 +75,9 @@ def record(take: Take) -> None:
             moments.append((frame.time, frame.world_from_ego, simulator.weather))
 
     rules = replace(RULES["bench2drive"], blocked_s=BLOCKED_S, longest_s=config.longest_s, speed_checkpoints=0)
-    town = load_town(scenario.town, take.maps)
     result = run_episode(simulator, lambda: Fallible(tutor, mistakes), scenario, town, rules, watch).record
+    if pupil and hasattr(pupil, "close"):
+        pupil.close()
     if "error" in result.meta:
         raise RuntimeError(result.meta["error"])
 

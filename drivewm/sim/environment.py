@@ -14,7 +14,8 @@ from drivewm.core.rig import Camera, Lidar, Rig
 from drivewm.core.route import SPACING
 from drivewm.core.scenario import Scenario
 from drivewm.sim.config import CollectConfig
-from drivewm.sim.episode import checked, route_id
+from drivewm.sim.episode import route_id
+from drivewm.sim.guard import checked
 from drivewm.sim.sampling import training_scenario
 from drivewm.sim.scoring.referee import Referee
 from drivewm.sim.scoring.rules import rules_named

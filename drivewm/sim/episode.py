@@ -3,22 +3,29 @@
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from drivewm.core.driving import Agent, Control, Simulator, Tick
-from drivewm.core.errors import InputError
+from drivewm.core.errors import InputError, SimulatorLost
+from drivewm.core.progress import say
 from drivewm.core.rig import Rig
 from drivewm.core.scenario import Scenario
+from drivewm.sim.blind import Blind
 from drivewm.sim.guard import Guard
+from drivewm.sim.maps.routing import plan_route
 from drivewm.sim.maps.town import Town
 from drivewm.sim.scoring.referee import Referee
-from drivewm.sim.scoring.results import RouteRecord
+from drivewm.sim.scoring.results import RouteRecord, Scores
 from drivewm.sim.scoring.rules import Rules
 from drivewm.sim.sensors_track import SensorsTrack
 
 Watcher = Callable[[Agent, Tick, Control], None]  # sees each tick, with the control that answered it
 
 
+T = TypeVar("T")
+ATTEMPTS = 3
 TRACKS = ("map", "sensors")
 
 
@@ -42,6 +49,35 @@ def route_id(scenario: Scenario, rules: Rules) -> str:
     return f"RouteScenario_{scenario.name}" + ("" if rules.first_generation else "_rep0")
 
 
+def _setting(scenario: Scenario) -> dict[str, str]:
+    weather = scenario.weather_at(0)
+    return {"town": scenario.town, "weather": f"{weather.condition} {weather.time_of_day}"}
+
+
+def undriven(scenario: Scenario, town: Town, rules: Rules, failure: str, error: str) -> Episode:
+    """A score of zero, for a route that could not be driven."""
+    length = plan_route(town, scenario.waypoints, f"route {scenario.name}").route.length
+    meta = {"route_length": length, "duration_game": 0.0, "duration_system": 0.0, "timeline": [], "error": error}
+    record = RouteRecord(
+        route_id=route_id(scenario, rules),
+        status=f"Failed - {failure}",
+        infractions={kind: [] for kind in rules.kinds},
+        scores=Scores(score_route=0),
+        meta=meta | _setting(scenario) | {"hazards": [hazard.model_dump() for hazard in scenario.hazards]},
+    )
+    return Episode(record.scored(rules))
+
+
+def patiently(attempt: Callable[[], T]) -> T:
+    """Start again when the simulator is lost, up to `ATTEMPTS` times in all."""
+    for _ in range(ATTEMPTS - 1):
+        try:
+            return attempt()
+        except SimulatorLost as error:
+            say(f"the simulator was lost ({error}); trying the route again")
+    return attempt()
+
+
 def run_episode(
     simulator: Simulator,
     make_agent: Callable[[], Agent],
@@ -52,45 +88,52 @@ def run_episode(
     conditions: Conditions = USUAL,
 ) -> Episode:
     """An agent that raises, or returns something other than a finite control, fails the route where it is."""
-    started, decisions, error = time.perf_counter(), [], ""
-    faults: list[tuple[float, str]] = []
-    try:
-        agent = make_agent()
-        guard = Guard(agent, conditions.deadline_ms)
-        rig, faults, privileged = guard.rig, guard.faults, bool(getattr(agent, "privileged", False))
-    except InputError:  # the user's to fix, and no fault of one route
-        raise
-    except (Exception, SystemExit):
-        rig, privileged, error = Rig(), False, traceback.format_exc()
-    rig = rig if rig.lidar or rig.cameras else conditions.onlooker or rig
-    tick = simulator.reset(scenario, rig, privileged)
-    referee = Referee(town, rules, tick)
-    referee.failure = "Agent couldn't be set up" if error else ""
-    degrade = SensorsTrack(tick.observation.route, scenario.seed) if conditions.track == "sensors" else None
-    while not referee.finished:
-        tick = replace(tick, observation=degrade(tick.observation)) if degrade else tick
-        asked = time.perf_counter()
+    started, error = time.perf_counter(), ""
+    decisions: list[float] = []
+    route = plan_route(town, scenario.waypoints, f"route {scenario.name}").route
+    degrade = SensorsTrack(route, scenario.seed) if conditions.track == "sensors" else None
+    with closing(simulator):
         try:
-            control = guard.act(tick.observation)
+            agent = make_agent()
+            if hasattr(agent, "start"):
+                agent.start(*((degrade.route, None) if degrade else (route, town.opendrive)))
+            guard = Guard(agent, conditions.deadline_ms)
+        except InputError:  # the user's to fix, and no fault of one route
+            raise
         except (Exception, SystemExit):
-            referee.failure, error = "Agent crashed", traceback.format_exc()
-            break
-        if tick.observation.frame is not None:
-            decisions.append(round(1000 * (time.perf_counter() - asked), 3))
-        if watch:
-            watch(agent, tick, control)
-        tick = simulator.step(control)
-        referee.update(tick)
+            guard, error = Guard(agent := Blind()), traceback.format_exc()
+        rig, privileged = guard.rig, bool(getattr(agent, "privileged", False))
+        tick = simulator.reset(
+            scenario, rig if rig.lidar or rig.cameras else conditions.onlooker or rig, privileged
+        )
+        referee = Referee(town, rules, tick)
+        referee.failure = "Agent couldn't be set up" if error else ""
+        while not referee.finished:
+            tick = replace(tick, observation=degrade(tick.observation)) if degrade else tick
+            asked = time.perf_counter()
+            try:
+                control = guard.act(tick.observation)
+            except (Exception, SystemExit):
+                referee.failure, error = "Agent crashed", traceback.format_exc()
+                break
+            if tick.observation.frame is not None:
+                decisions.append(round(1000 * (time.perf_counter() - asked), 3))
+            if watch:
+                watch(agent, tick, control)
+            tick = simulator.step(control)
+            referee.update(tick)
+    with suppress(Exception):  # the route's result stands, whatever happens now
+        if hasattr(agent, "close"):
+            agent.close()
 
-    weather = scenario.weather_at(0)
     meta = {
+        **_setting(scenario),
         "duration_system": round(time.perf_counter() - started, 3),
-        "town": scenario.town,
-        "weather": f"{weather.condition} {weather.time_of_day}",
+        "simulator": simulator.name,
         "hazards": [hazard.model_dump() for hazard in simulator.hazards],
         "unstaged": list(simulator.unstaged),
         "privileged": privileged,
-        "faults": faults,
+        "faults": guard.faults,
     }
     return Episode(
         referee.record(route_id(scenario, rules), meta | ({"error": error} if error else {})), decisions

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from drivewm.core.driving import Agent, Control, Observation
+from drivewm.core.driving import TICK, Agent, Control, Observation
 from drivewm.core.frame import Frame
 from drivewm.core.rig import Rig
+from drivewm.sim.simulator import ticks_between_frames
 
 OVERDUE = 1.25  # of the time between two frames
 
@@ -42,13 +43,16 @@ class Guard:
         self.agent, self.rig, self._deadline_ms = agent, Rig.model_validate(agent.rig), deadline_ms or math.inf
         self.faults: list[tuple[float, str]] = []  # when each began, and its cause
         self._fault, self._steer = "", 0.0
+        self._frame_ticks = ticks_between_frames(self.rig)
         self._frame_time: float | None = None
 
     def act(self, observation: Observation) -> Control:
         """A fault lasts until a sound frame has been decided on in time."""
         started, frame, rig = perf_counter(), observation.frame, self.rig
-        if frame and not (rig.lidar or rig.cameras):  # it may hold an onlooker's readings
-            observation = replace(observation, frame=(frame := Frame(frame.time, frame.world_from_ego)))
+        if not (rig.lidar or rig.cameras):  # the frames that come may be an onlooker's
+            due = round(observation.time / TICK) % self._frame_ticks == 0
+            frame = Frame(observation.time, observation.world_from_ego) if due else None
+            observation = replace(observation, frame=frame)
         if frame or self._frame_time is None:
             self._frame_time = observation.time
         silent = (rig.lidar or rig.cameras) and observation.time - self._frame_time > OVERDUE / rig.rate_hz

@@ -59,10 +59,17 @@ class EmbeddedSimulator(Simulator):
         self.maps = maps
 
     def reset(self, scenario: Scenario, rig: Rig, privileged: bool = False) -> Tick:
-        self.scenario, self.rig, self._privileged = scenario, rig, privileged
-        self._frame_ticks = ticks_between_frames(rig)
+        self._stage(scenario, rig, privileged)
         self._lidar = LidarSensor(rig.lidar) if rig.lidar else None
         self._cameras = [CameraSensor(camera) for camera in rig.cameras]
+        return self._tick()
+
+    def close(self) -> None:
+        """It holds nothing outside itself."""
+
+    def _stage(self, scenario: Scenario, rig: Rig, privileged: bool) -> None:
+        self.scenario, self.rig, self._privileged = scenario, rig, privileged
+        self._frame_ticks = ticks_between_frames(rig)
         self.town = town = load_town(scenario.town, self.maps)
         self._scenery = scenery_of(town)
         way = plan_route(town, scenario.waypoints, f"route {scenario.name}")
@@ -76,7 +83,6 @@ class EmbeddedSimulator(Simulator):
         self.unstaged = (*scenario.unstaged, *misfits)
         self._state = Snapshot(World(town, way, self._scenery.solids, scenario), list(filter(None, scripts)))
         self._direct()
-        return self._tick()
 
     @property
     def world(self) -> World:

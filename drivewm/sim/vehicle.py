@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from drivewm.core.driving import EGO_CENTRE, TICK, WHEELBASE, Control
+from drivewm.core.driving import EGO_CENTRE, EGO_LENGTH, EGO_WIDTH, TICK, WHEELBASE, Control
+from drivewm.sim.traffic.actors import Rectangle
 
 FULL_THROTTLE, FULL_BRAKE = 4.0, 8.0  # m/s^2
 MAX_WHEEL_ANGLE, WHEEL_RATE = 0.7, 2.0
@@ -25,14 +26,20 @@ class Vehicle(NamedTuple):
     def centre(self) -> tuple[float, float]:
         return self.x + EGO_CENTRE * math.cos(self.yaw), self.y + EGO_CENTRE * math.sin(self.yaw)
 
-    def driven(self, control: Control) -> "Vehicle":
-        """One tick later. Controls beyond their range count as the end of it."""
+    @property
+    def outline(self) -> Rectangle:
+        return *self.centre, math.cos(self.yaw), math.sin(self.yaw), EGO_LENGTH / 2, EGO_WIDTH / 2
+
+    def driven(self, control: Control, seconds: float = TICK) -> "Vehicle":
+        """Controls beyond their range count as the end of it."""
         throttle, brake = (min(max(pedal, 0.0), 1.0) for pedal in control[:2])
-        speed = max(self.speed + TICK * (throttle * FULL_THROTTLE - brake * FULL_BRAKE - drag(self.speed)), 0.0)
+        speed = max(self.speed + seconds * (throttle * FULL_THROTTLE - brake * FULL_BRAKE - drag(self.speed)), 0.0)
         wanted = min(max(control.steer, -1.0), 1.0) * MAX_WHEEL_ANGLE
-        wheel_angle = min(max(wanted, self.wheel_angle - WHEEL_RATE * TICK), self.wheel_angle + WHEEL_RATE * TICK)
+        wheel_angle = min(
+            max(wanted, self.wheel_angle - WHEEL_RATE * seconds), self.wheel_angle + WHEEL_RATE * seconds
+        )
         tightest = GRIP / max(speed, 1.0) ** 2
-        distance = TICK * (self.speed + speed) / 2
+        distance = seconds * (self.speed + speed) / 2
         turn = distance * min(max(math.tan(wheel_angle) / WHEELBASE, -tightest), tightest)
         heading = self.yaw + turn / 2
         x, y = self.x + distance * math.cos(heading), self.y + distance * math.sin(heading)

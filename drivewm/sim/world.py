@@ -23,7 +23,6 @@ from drivewm.sim.traffic.actors import (
     PEDESTRIAN,
     PLAN_LANES,
     RESPAWNING,
-    Rectangle,
     new_actors,
 )
 from drivewm.sim.traffic.futures import STEP_S, foresee
@@ -33,10 +32,6 @@ from drivewm.sim.vehicle import Vehicle
 HAZARD_PLACES = 24
 TRUTH_RANGE = 110.0
 TOWED_AFTER_S = 5.0
-
-
-def _outline(vehicle: Vehicle) -> Rectangle:
-    return *vehicle.centre, math.cos(vehicle.yaw), math.sin(vehicle.yaw), EGO_LENGTH / 2, EGO_WIDTH / 2
 
 
 class World:
@@ -69,19 +64,25 @@ class World:
     def step(self, control: Control) -> tuple[Contact, ...]:
         self.population.step(self.town.network)
         moved = self.ego.driven(control)
-        touched, top_speed = find_contacts(self.actors, self.solids, _outline(self.ego), _outline(moved), self.z)
-        self.ego = (
-            moved
-            if moved.speed <= top_speed
-            else self.ego._replace(speed=top_speed, wheel_angle=moved.wheel_angle)
-        )
-        self.progress, self.offset = self.way.route.locate(*self.ego.centre, self.progress)
-        self._follow_ground()
+        touched, top_speed = find_contacts(self.actors, self.solids, self.ego.outline, moved.outline, self.z)
+        held = self.ego._replace(speed=top_speed, wheel_angle=moved.wheel_angle)
+        return self.settle(moved if moved.speed <= top_speed else held, touched.tolist())
+
+    def settle(
+        self, ego: Vehicle, touched: list[int], ground: tuple[float, float] | None = None
+    ) -> tuple[Contact, ...]:
+        """Take the ego's move, with the numbers of what it hit. `ground` is its height and pitch, if known."""
+        self.ego = ego
+        self.progress, self.offset = self.way.route.locate(*ego.centre, self.progress)
+        if ground:
+            self.z, self.pitch = ground
+        else:
+            self._follow_ground()
         self._update_ego_record(self.actors[0])
         for number in [number for number, time in self.wrecks.items() if time <= self.time]:
             del self.wrecks[number]
             self.remove(number)
-        return tuple(self._hit(number) for number in touched.tolist())
+        return tuple(self._hit(number) for number in touched)
 
     def _hit(self, number: int) -> Contact:
         if number >= len(self.actors):
@@ -114,7 +115,7 @@ class World:
 
     def _update_ego_record(self, record: np.void) -> None:
         """Traffic treats the ego as one more driver, whose plan is the route."""
-        record["x"], record["y"], record["cos"], record["sin"], _, _ = _outline(self.ego)
+        record["x"], record["y"], record["cos"], record["sin"], _, _ = self.ego.outline
         record["z"], record["yaw"], record["speed"] = self.z, self.ego.yaw, self.ego.speed
         place = self.put_on_route(record, self.progress)
         record["cleared"] = min(max(record["cleared"] - (place - self._ego_place), 0), record["planned"])

@@ -1,6 +1,6 @@
 """Recipe: imitating the expert, from what the world model's frozen encoders perceive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,25 +12,12 @@ from drivewm.core.errors import InputError
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.progress import track
-from drivewm.core.rig import Rig
-from drivewm.data.clips import TIME_TOLERANCE, Clips, Span, motions
-from drivewm.data.resampling import resampled_images
-from drivewm.data.sensors import nearest
-from drivewm.planning.goal import open_road
-from drivewm.planning.policy_inputs import PolicyInputs, Scene, policy_inputs
+from drivewm.data.clips import Clips, Span
+from drivewm.planning.policy_inputs import PolicyInputs, far_aside
 from drivewm.planning.policy_network import PolicyNetwork, chosen_speed
-from drivewm.sim.controller import RouteFollower
-from drivewm.sim.expert import TOP_SPEED
+from drivewm.training.policy_examples import PolicyExamples
 from drivewm.training.recipe import Job, Recipe
-from drivewm.training.token_cache import TokenCache
-from drivewm.world.config import WorldConfig
-from drivewm.world.loading import load_perception
-from drivewm.world.signal_reader import load_signal_reader
-from drivewm.world.tokenizers import from_pixels
-from drivewm.world.tracks import TRACK, follow
 
-BATCH = 8  # frames that are perceived at once
-MAPLESS = 0.25  # of the examples, whose gate is of unknown kind
 SURPRISE = 1.5  # m/s between the ego's speed and the wanted one
 
 
@@ -51,57 +38,34 @@ class PolicyRecipe(Recipe):
                 raise InputError(
                     f"{log.name}: has no route and no expert to imitate; `drivewm collect` records both"
                 )
-        self.shape = WorldConfig.model_validate(job.run.config("world")["model"])
-        self.perception = load_perception(job.run).to(job.device)
-        self.reader = load_signal_reader(job.run).to(job.device)
-        self.cache = TokenCache(job.run, self.perception, job.corpus.logs)
-        self.model = PolicyNetwork(self.config)
-        self._examples: dict[tuple[Log, int], Example] = {}
-        rng = np.random.default_rng([job.seed, 4])
+        self.model, self._source = PolicyNetwork(self.config), PolicyExamples(job)
+        self._examples: dict[Log, Array] = {}
         self.training, self.held_out = (
-            Clips(self._prepared(span, rng) for span in track(spans, "perceiving", len(spans)))
+            Clips(map(self._prepared, track(spans, "perceiving", len(spans))))
             for spans in (job.corpus.training, job.corpus.held_out)
         )
 
-    def _prepared(self, span: Span, rng: np.random.Generator) -> tuple[Log, Array]:
-        """The span's frames at the model's rate, whose examples are then at hand. Starts and brakes come twice."""
-        log, times, step_s = span.log, span.log.times[span.start : span.stop], self.shape.step_s
-        frames = nearest(times, np.arange(times[0], times[-1] + step_s / 2, step_s), TIME_TOLERANCE * step_s)
-        frames, copies = span.start + frames[frames >= 0], []
-        route, records = log.advice() or ()
-        follower = RouteFollower(route, TOP_SPEED)
-        for frame, scene in zip(frames.tolist(), self._scenes(log, frames)):
-            *facts, kind, speed, offsets = records[frame].item()
-            follower.progress, kind = facts[1], -1 if rng.random() < MAPLESS else kind
-            road = open_road(follower, log.world_from_ego[frame])
-            inputs = policy_inputs(scene, self.perception.grid, road, follower.route, (*facts, kind))
-            inputs = inputs._replace(corridor=inputs.corridor.half())
-            self._examples[log, frame] = Example(inputs, *map(torch.tensor, (speed, offsets, facts[0])))
-            copies.append(2 if abs(speed - facts[0]) > SURPRISE or offsets.any() else 1)
-        return log, frames.repeat(copies)[:, None]
+    def _prepared(self, span: Span) -> tuple[Log, Array]:
+        """Starts, brakes and swerves come twice."""
+        records = self._examples[span.log] = self._source.of(span.log)
+        rare = (abs(records["speed"] - records["own_speed"]) > SURPRISE) | records["offsets"].any(1)
+        inside = (records["frame"] >= span.start) & (records["frame"] < span.stop)
+        return span.log, records["frame"].repeat(inside * (1 + rare))[:, None]
 
-    @torch.no_grad()
-    def _scenes(self, log: Log, frames: Array) -> Iterator[Scene]:
-        tracks, moves = np.zeros(self.shape.tracks, TRACK), motions(log.world_from_ego[[frames[0], *frames]])
-        camera = Rig(cameras=self.perception.rig.cameras[:1])
-        for start in range(0, len(frames), BATCH):
-            some = frames[start : start + BATCH].tolist()
-            tokens, occupancy, objects = self.cache.read(log, some)
-            pixels = np.stack([image for frame in some for image in resampled_images(log, frame, camera).values()])
-            signals = self.reader.read(from_pixels(torch.from_numpy(pixels).to(self.device))).cpu().numpy()
-            drawn = self.perception.decode(torch.from_numpy(tokens).to(self.device), objects=False).maps
-            maps = np.stack([occupancy, drawn[:, 1].cpu().numpy()], axis=1)
-            for boxes, motion, layers, signal in zip(objects, moves[start:], maps, signals):
-                tracks = follow(tracks, boxes, motion, self.shape.step_s)
-                yield Scene(tracks, layers, signal)
-
-    def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Example:
+    def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Array:
         """Some objects are dropped, or it would know each example by the parked cars."""
-        example = self._examples[log, frames[0]]
-        objects = example.inputs.objects
-        aside = objects[:, 4].abs().numpy() > self.config.aside / 15
-        kept = torch.from_numpy(~aside | (rng.random(len(objects)) >= self.config.object_dropout))
-        return example._replace(inputs=example.inputs._replace(objects=objects * kept[:, None]))
+        records = self._examples[log]
+        example = records[[records["frame"].searchsorted(frames[0])]]
+        objects = example["objects"][0]
+        objects[far_aside(objects) & (rng.random(len(objects)) < self.config.object_dropout)] = 0
+        return example
+
+    def collate(self, samples: list[Array]) -> Example:
+        records = np.frombuffer(b"".join(map(np.ndarray.tobytes, samples)), samples[0].dtype)
+        *inputs, speed, offsets, own_speed, _ = (
+            torch.from_numpy(records[name].copy()) for name in records.dtype.names or ()
+        )
+        return Example(PolicyInputs(*inputs), speed, offsets, own_speed)
 
     def arguments(self, batch: Example) -> tuple[PolicyInputs, Tensor, Tensor]:
         return recursively_apply(Tensor.float, batch.inputs), batch.speed, batch.offsets

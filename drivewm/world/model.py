@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor
 
 from drivewm.core.action import MAX_CURVATURE, MAX_SPEED, action_of, integrate
@@ -24,7 +25,7 @@ from drivewm.world.sampling import prefill
 from drivewm.world.signal_reader import SignalReader
 from drivewm.world.state import TokenState, blank_frames
 from drivewm.world.text import Captions
-from drivewm.world.tokenizers import MAPS, from_pixels
+from drivewm.world.tokenizers import MAPS
 from drivewm.world.tracks import as_values, follow
 
 LIKELIEST = SamplingConfig(passes=1, top_k=1, temperature=0.01)
@@ -89,7 +90,7 @@ class TokenWorldModel(WorldModel[TokenState]):
         if not self.knows_objects or steps > self.dynamics.config.horizon:
             return Forecast(grid, now_from_ego, self.rolled_out_occupancy(state, actions))
         objects = objects_of(state.tracks[0], self.paths(state, actions, react), steps)
-        *logits, stop_line_m = self.read_signal(state).tolist()
+        signal, stop_line_m = self._signal(state)
         present, drivable, stop_lines = state.maps[0, :3].cpu().numpy()
         return Forecast(
             grid,
@@ -98,17 +99,20 @@ class TokenWorldModel(WorldModel[TokenState]):
             objects=objects,
             drivable=drivable,
             stop_lines=stop_lines,
-            signal=torch.tensor(logits).softmax(0).numpy(),
+            signal=signal,
             stop_line_m=stop_line_m,
         )
 
-    @torch.inference_mode()
-    def read_signal(self, state: TokenState) -> Array:
-        """The logits of `road.SIGNALS`, then the metres to the line. From the picture, where there is one."""
-        if not (self.signal_reader and state.frame):
-            return self.dynamics.signal(state.hidden)[0].cpu().numpy()
-        pixels = torch.tensor(state.frame.images[self.rig.cameras[0].name], device=self.perception.device)
-        return self.signal_reader.read(from_pixels(pixels[None]))[0].cpu().numpy()
+    def _signal(self, state: TokenState) -> tuple[Array, float]:
+        """The picture tells a light best. A sign's plate also shows in the scan, so there the tokens do better."""
+        from_tokens = self.dynamics.signal(state.hidden)[0].cpu().numpy()
+        from_picture = self.signal_reader.of_frame(state.frame) if self.signal_reader and state.frame else None
+        if from_picture is None:
+            return softmax(from_tokens[:-1]), float(from_tokens[-1])
+        chances = softmax(from_picture[:-1])
+        missed = chances[0] * softmax(from_tokens[:-1])[1]
+        chances[:2] += (-missed, missed)
+        return chances, float((from_tokens if missed > 0.5 else from_picture)[-1])
 
     def rolled_out_occupancy(self, state: TokenState, actions: Array) -> Array:
         """(B, T, rows, columns) probabilities, at one pass a frame."""

@@ -67,7 +67,7 @@ def test_actions_lead_along_the_candidate_in_a_bend():
     assert np.allclose(integrate(candidate.actions(0.5), 0.5)[0, -1, :2, 2], candidate.poses[0, -1, :2], atol=0.4)
 
 
-@given(st.floats(0, 9), st.floats(-5, 5), st.floats(-3.2, 3.2))
+@given(st.floats(4, 9), st.floats(-5, 5), st.floats(-3.2, 3.2))
 def test_risk_agrees_with_shapely(x, y, yaw):
     shapely = pytest.importorskip("shapely")
     ego = shapely.box(EGO_CENTRE - EGO_LENGTH / 2, -EGO_WIDTH / 2, EGO_FRONT, EGO_WIDTH / 2)

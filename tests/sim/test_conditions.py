@@ -12,7 +12,7 @@ from drivewm import Camera, Control, Lidar, Rig, load_routes
 from drivewm.core.geometry import pose, transform_points
 from drivewm.core.localiser import Localiser
 from drivewm.core.route import FOLLOW_LANE, Route
-from drivewm.core.sparse_route import densified, thinned
+from drivewm.core.sparse_route import PLAN, densified, thinned
 from drivewm.sim import guard
 from drivewm.sim.blind import Blind
 from drivewm.sim.episode import Conditions, run_episode
@@ -138,3 +138,20 @@ def test_a_sparse_plan_keeps_the_junctions():
     assert len(plan) < route.length / 15 and np.linalg.norm(np.diff(plan["point"], axis=0), axis=1).max() < 51.1
     mouths = [each.points[np.flatnonzero(np.diff(each.in_junction))] for each in (route, guessed)]
     assert len(mouths[0]) and np.allclose(*mouths, atol=1.1)
+
+
+def test_the_leaderboards_repeats_and_sudden_lane_changes_give_a_smooth_route():
+    rows = [
+        (0, 0, 4),
+        (30, 0, 4),
+        (29, 0, 4),
+        (29, 0, 4),
+        (60, 0, 5),
+        (61, 3.5, 5),
+        (100, 3.5, 3),
+        (120, 3.5, 4),
+        (140, 3.5, 4),
+    ]
+    route = densified(np.array([((x, y, 0), 0, command) for x, y, command in rows], PLAN))
+    assert abs(route.yaw).max() < 0.2 and route.length == pytest.approx(140, abs=1)
+    assert route.in_junction.sum() == pytest.approx(20, abs=1)

@@ -9,10 +9,9 @@ from typing import Any
 from benchmarks.memory import peak_megabytes
 from drivewm.api.config import load_config
 from drivewm.evaluation.suites import load_routes
-from drivewm.sim.episode import run_episode
+from drivewm.sim.episode import Conditions, run_episode
 from drivewm.sim.expert import Expert
 from drivewm.sim.maps.town import load_town
-from drivewm.sim.mistakes import Fallible
 from drivewm.sim.scoring.rules import RULES
 from drivewm.sim.simulator import EmbeddedSimulator
 
@@ -22,7 +21,7 @@ def _drive(suite: str, limit: int | None) -> float:
     for scenario in load_routes(suite, limit=limit):
         town = load_town(scenario.town)
         episode = run_episode(
-            EmbeddedSimulator(), lambda: Fallible(Expert(), [], rig), scenario, town, RULES["bench2drive"]
+            EmbeddedSimulator(), Expert, scenario, town, RULES["bench2drive"], conditions=Conditions(onlooker=rig)
         )
         simulated += episode.record.meta["duration_game"]
     return simulated

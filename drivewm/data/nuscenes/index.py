@@ -7,17 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from drivewm.core.files import digest, read_json, replacing, write_json
+from drivewm.core.files import cache_folder, digest, read_json, replacing, write_json
 from drivewm.core.geometry import Array
 from drivewm.core.progress import say
 from drivewm.data.nuscenes.tables import LABEL, SHOT, read_tables
 
 ARRAYS = ("shots", "files", "labels")
-
-
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "drivewm"
-    return Path(os.environ.get("DRIVEWM_CACHE") or default)
 
 
 def _state(paths: Iterable[Path]) -> str:

@@ -74,7 +74,7 @@ def _pairs(
 ) -> Iterator[Pair]:
     """The static figures ignore the cells of moving objects, and the moving ones those of standing objects."""
     moved = forecast.grid.moved(state.maps[0, 0].cpu().numpy(), forecast.now_from_ego[0])
-    outlines = forecast.objects and forecast.objects.painted(forecast.grid, forecast.now_from_ego)
+    outlines = forecast.objects.painted(forecast.grid, forecast.now_from_ego) if forecast.objects else None
     for name, step in steps.items():
         then = int(moment.later[step])
         true, scan = _true_objects(moment, then, forecast.grid), occupancy(moment.log.points(then), forecast.grid)

@@ -77,7 +77,7 @@ def place_controls(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Arra
     """Put signs and lights on their lanes. The lights of a junction take turns, by controller."""
     numbers: dict[tuple[int, str], int] = {}
     phases: dict[int, dict[str, int]] = defaultdict(dict)
-    lights: list[tuple[int, int]] = []
+    lights: list[tuple[int, int, bytes]] = []
     for signal, number, s in _governed(road_map, strips, lanes):
         lane = lanes[number]
         if CONTROLS[signal.type] <= lane["control"]:  # the stricter one holds
@@ -88,10 +88,10 @@ def place_controls(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Arra
             if (group, signal.id) not in numbers:
                 numbers[group, signal.id] = len(lights)
                 turn = road_map.controllers.get(signal.id, f"signal {signal.id}")
-                lights.append((group, phases[group].setdefault(turn, len(phases[group]))))
+                lights.append((group, phases[group].setdefault(turn, len(phases[group])), signal.id.encode()))
             lane["light"] = numbers[group, signal.id]
     groups = {group: number for number, group in enumerate(phases)}
-    rows = [(groups[group], phase, max(len(phases[group]), 2)) for group, phase in lights]
+    rows = [(groups[group], phase, max(len(phases[group]), 2), name) for group, phase, name in lights]
     return np.array(rows, network.LIGHT)
 
 

@@ -42,7 +42,7 @@ LANE = np.dtype(
     ],
     align=True,
 )
-LIGHT = np.dtype([("group", "i8"), ("phase", "i8"), ("phases", "i8")], align=True)
+LIGHT = np.dtype([("group", "i8"), ("phase", "i8"), ("phases", "i8"), ("signal", "S32")], align=True)
 CROSSWALK = np.dtype(
     [
         ("ends", "f8", (2, 3)),

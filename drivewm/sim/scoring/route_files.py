@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -84,20 +85,28 @@ def _waypoint(element: Element, place: str) -> Waypoint:
     return Waypoint(x=x, y=-y, z=z, yaw=yaw)
 
 
-def _weather(element: Element, place: str) -> WeatherAt:
-    def share(name: str) -> float:
-        return min(max(number_of(element, name, place, 0.0) / 100, 0.0), 1.0)
+def _share(percent: float) -> float:
+    return min(max(percent / 100, 0.0), 1.0)
 
-    weather = Weather(
-        cloudiness=share("cloudiness"),
-        rain=share("precipitation"),
-        puddles=share("precipitation_deposits"),
-        fog=share("fog_density"),
-        fog_distance=max(number_of(element, "fog_distance", place, 0.0), 0.0),
-        sun_altitude=math.radians(number_of(element, "sun_altitude_angle", place, 0.0)),
-        sun_azimuth=-math.radians(number_of(element, "sun_azimuth_angle", place, 0.0)),
+
+def weather_of(parameter: Callable[[str], float]) -> Weather:
+    """From CARLA's weather parameters, by name."""
+    return Weather(
+        cloudiness=_share(parameter("cloudiness")),
+        rain=_share(parameter("precipitation")),
+        puddles=_share(parameter("precipitation_deposits")),
+        fog=_share(parameter("fog_density")),
+        fog_distance=max(parameter("fog_distance"), 0.0),
+        sun_altitude=math.radians(parameter("sun_altitude_angle")),
+        sun_azimuth=-math.radians(parameter("sun_azimuth_angle")),
     )
-    return WeatherAt(progress=share("route_percentage"), weather=weather)
+
+
+def _weather(element: Element, place: str) -> WeatherAt:
+    def parameter(name: str) -> float:
+        return number_of(element, name, place, 0.0)
+
+    return WeatherAt(progress=_share(parameter("route_percentage")), weather=weather_of(parameter))
 
 
 def with_stand_ins(listed: FileRoute, town: Town, way: LaneRoute) -> Scenario:

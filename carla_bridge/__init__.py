@@ -1,0 +1,1 @@
+"""All that imports `carla` or speaks its protocol."""

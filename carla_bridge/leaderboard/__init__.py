@@ -1,0 +1,1 @@
+"""Our agents under the CARLA Leaderboard, and its agents under ours."""
