@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from drivewm.core.advice import ROUTE_POINT
+from drivewm.core.advice import FORESIGHT_S, ROUTE_POINT
 from drivewm.core.boxes import BOX
 from drivewm.core.errors import InputError, reading
 from drivewm.core.files import check_version, read_json, write_json
@@ -172,7 +172,8 @@ class Recording(Log):
         failing = ((until >= 0) & (until < LEAD_UP_S)).any(0)
         if advised := self.advice():
             speeds, wanted = advised[1]["speed"], advised[1]["wanted_speed"]
-            failing[:-1] |= (speeds[1:] > wanted[:-1] + TOO_FAST) & (speeds[1:] >= speeds[:-1])
+            later = np.interp(self.times + FORESIGHT_S, self.times, speeds, right=0)
+            failing |= (later > wanted + TOO_FAST) & (later >= speeds)
         return failing
 
     def situation(self, index: int) -> Situation:

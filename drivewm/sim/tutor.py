@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from drivewm.core.advice import ADVICE, AHEAD
+from drivewm.core.advice import ADVICE, AHEAD, FORESIGHT_S
 from drivewm.core.driving import TICK, Agent, Control, Observation
 from drivewm.core.geometry import Array
 from drivewm.core.rig import Rig
@@ -12,8 +12,6 @@ from drivewm.core.route import SPACING
 from drivewm.sim.bearings import Bearings
 from drivewm.sim.expert import Expert
 from drivewm.sim.simulator import ticks_between_frames
-
-FORESIGHT_S = 0.5
 
 
 class Tutor(Agent):

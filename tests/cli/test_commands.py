@@ -71,6 +71,12 @@ def test_drive_keeps_out_of_other_results(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        ("drive --track radio", "choose from map, sensors"),
+        ("drive --deadline-ms 0", "must be above 0"),
+        ("drive planner.extra_costs=[json:loads]", "no subclass of drivewm.Cost"),
+        ("drive planner.costs.speed.weight=1", "unknown key"),
+        ("compare nowhere", "results.json"),
+        ("serve --port 0 --maps nowhere", "nowhere"),
         ("inspect nowhere", "nowhere: no such file or folder"),
         ("inspect .", "no logs in a known format"),
         ("train all --data . --out run --config huge", "huge: neither a file nor a preset"),
@@ -130,3 +136,14 @@ def test_text_stays_text_in_a_report(tmp_path):
         tmp_path / "a.html", "demo.html", actions={}, weathers={"<script>": video}, replay=video, records={}
     )
     assert "&lt;script&gt;" in (tmp_path / "a.html").read_text()
+
+
+def test_doctor_finds_a_broken_run_and_says_what_to_do(tmp_path):
+    done = command("doctor", "--model", tmp_path, "--json")
+    result = json.loads(done.stdout)
+    assert (
+        done.returncode == 1
+        and list(result["problems"]) == ["model"]
+        and "drivewm train" in result["problems"]["model"]
+    )
+    assert "policy" in drivewm.doctor()["checks"]["model"]

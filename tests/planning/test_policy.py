@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import drivewm
-from drivewm.core.checkpoint import Run
+from drivewm.api.config import SHIPPED
+from drivewm.core.checkpoint import Run, read_tensors
 from drivewm.data.balance import with_failures_repeated
 from drivewm.data.clips import Clips
 from drivewm.planning.policy_network import chosen_speed
@@ -23,7 +24,8 @@ def test_the_experts_advice_is_what_it_then_does(tmp_path):
     route, advice = log.advice()
     middles = (log.world_from_ego @ (1.43, 0, 0, 1))[:, :2]
     assert np.allclose(route.pose_at(advice["progress"].astype(float))[0], middles, atol=0.5)
-    assert (advice["speed"][5:] <= advice["wanted_speed"][:-5] + 1).all()
+    assert advice["wanted_speed"][0] > 5 and advice["speed"][0] == 0
+    assert advice["speed"][-1] == pytest.approx(advice["wanted_speed"][-1], abs=1.5)
     assert not log.failures().any()
 
 
@@ -56,3 +58,13 @@ def test_the_loop_of_driving_and_retraining(tmp_path, run, logs, offline):
 def test_an_agent_cannot_be_recorded_with_other_sensors(tmp_path):
     with pytest.raises(drivewm.InputError, match="has sensors that the config's rig lacks"):
         drivewm.collect(tmp_path, agent="planner", config="smoke")
+
+
+def test_fine_tuning_the_shipped_policy_moves_every_tensor(tmp_path):
+    drivewm.collect(tmp_path / "logs", limit=2, overrides=["rig.rate_hz=2", "collect.longest_s=6"])
+    schedule = ["train.policy={steps: 2, batch: 8, weight_decay: 0}"]
+    drivewm.train(
+        "policy", data=tmp_path / "logs", model="tiny", out=tmp_path / "run", overrides=schedule, device="cpu"
+    )
+    before, after = (read_tensors(run.path("policy")) for run in (SHIPPED, Run(tmp_path / "run")))
+    assert all(0 < (before[name] - after[name]).abs().max() < 0.03 for name in before)

@@ -38,7 +38,11 @@ def test_every_trainable_tensor_moves(stage, train, copy, logs, offline):
     change = {name: (tensor - trained[name]).abs().max().item() for name, tensor in initial.items()}
     assert max(change.values()) < 0.03, "training did not start from these weights"
     # A smoke tokenizer finds no objects. Fine-tuning the shipped weights tests these.
-    assert [name for name in change if not change[name] and not name.startswith(("paths.", "no_action"))] == []
+    assert [
+        name
+        for name in change
+        if not change[name] and not name.startswith(("paths.", "no_action", "objects.", "judge."))
+    ] == []
 
 
 @pytest.mark.parametrize("stage", STAGES)

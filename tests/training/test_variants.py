@@ -22,11 +22,11 @@ TWO_CAMERAS = (
 @pytest.mark.parametrize(
     ("sensors", "stages", "width"),
     [
-        (["rig.lidar=null"], ["tokenizer", "world", "decoder"], 640),
+        (["rig.lidar=null"], ["tokenizer", "world", "signals", "decoder"], 640),
         (["rig.cameras=[]"], ["jepa", "tokenizer", "world", "paths", "casting"], 214),
         (
             [TWO_CAMERAS, "tokenizer.cameras=2"],
-            ["jepa", "tokenizer", "world", "paths", "casting", "decoder"],
+            ["jepa", "tokenizer", "world", "paths", "casting", "signals", "policy", "decoder"],
             2 * 640 + 214,
         ),
     ],
