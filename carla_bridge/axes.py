@@ -8,7 +8,6 @@ import numpy as np
 from drivewm.core.driving import EGO_CENTRE, Control
 from drivewm.core.geometry import Array, euler_angles, pose, yaw_of
 from drivewm.core.rig import Mount
-from drivewm.core.weather import Weather
 from drivewm.sim.vehicle import MAX_WHEEL_ANGLE
 
 Triple = Sequence[float]
@@ -94,15 +93,3 @@ def depth_picture(depth: Array) -> Array:
 def depth_of(rgb: Array) -> Array:
     steps = rgb @ np.array([1, 1 << 8, 1 << 16])
     return np.where(steps < 0xFFFFFF, steps * (DEEPEST / 0xFFFFFF), np.inf).astype(np.float32)
-
-
-def weather_parameters(weather: Weather) -> dict[str, float]:
-    return {
-        "cloudiness": 100 * weather.cloudiness,
-        "precipitation": 100 * weather.rain,
-        "precipitation_deposits": 100 * weather.puddles,
-        "sun_azimuth_angle": -math.degrees(weather.sun_azimuth) % 360,
-        "sun_altitude_angle": math.degrees(weather.sun_altitude),
-        "fog_density": 100 * weather.fog,
-        "fog_distance": weather.fog_distance,
-    }

@@ -8,7 +8,7 @@ import carla
 from carla import command
 
 from carla_bridge.actors import EGO, blueprint_for, pose_from, transform
-from carla_bridge.axes import ACTOR_FROM_EGO, EGO_FROM_ACTOR, carla_steer, transform_of, weather_parameters
+from carla_bridge.axes import ACTOR_FROM_EGO, EGO_FROM_ACTOR, carla_steer, transform_of
 from carla_bridge.collisions import collisions
 from carla_bridge.config import PORTS_APART, CarlaConfig
 from carla_bridge.connection import shared_connection, talking
@@ -24,6 +24,7 @@ from drivewm.core.interrupts import unwinding
 from drivewm.core.rig import Mount, Rig
 from drivewm.core.scenario import Scenario
 from drivewm.core.weather import Weather
+from drivewm.sim.scoring.route_files import weather_parameters
 from drivewm.sim.simulator import EmbeddedSimulator
 from drivewm.sim.vehicle import Vehicle
 
@@ -46,8 +47,8 @@ class CarlaSimulator(EmbeddedSimulator):
         self._undo.enter_context(unwinding())
         self._lost = True
         with talking():
-            self._client, self.about = self._connection.client, self._connection.identify()
-            self.name, self._server = self.about["simulator"], world_of(self._client, self.town)
+            self._client, self.name = self._connection.client, self._connection.identify()["simulator"]
+            self._server = world_of(self._client, self.town)
             self._take_over()
             self._spawn_ego(scenario, rig)
             for count in range(SETTLING_TICKS):

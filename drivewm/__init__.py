@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from drivewm.api.generate import generate
     from drivewm.api.inspect import inspect
     from drivewm.api.load_model import load_model
+    from drivewm.api.scenarios import export_openscenario, export_routes, make_scenarios
     from drivewm.api.score import score
     from drivewm.api.serve import serve
     from drivewm.api.train import train
@@ -46,11 +47,14 @@ __all__ = [
     "eval_world",
     "export_nuscenes",
     "export_openpcdet",
+    "export_openscenario",
+    "export_routes",
     "export_submission",
     "generate",
     "inspect",
     "load_model",
     "load_routes",
+    "make_scenarios",
     "open_data",
     "score",
     "serve",
@@ -61,6 +65,7 @@ _HOMES = {
     **dict.fromkeys(("Agent", "Control", "Observation"), "core.driving"),
     **dict.fromkeys(("Camera", "Lidar", "Mount", "Rig"), "core.rig"),
     **dict.fromkeys(("export_nuscenes", "export_openpcdet", "export_submission"), "api.export"),
+    **dict.fromkeys(("export_openscenario", "export_routes", "make_scenarios"), "api.scenarios"),
     "Cost": "planning.costs",
     "Planner": "planning.planner",
     "InputError": "core.errors",

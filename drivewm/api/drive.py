@@ -69,10 +69,8 @@ def drive(
         raise InputError(f"--deadline-ms {deadline_ms:g}: must be above 0")
     conditions = Conditions(track.lower(), deadline_ms, ONLOOKER if video else None)
     settings = load_config(config, [*overrides, *server_overrides(host, port)])
-    chosen, scoring = (
-        choose_agent(agent, model, settings.planner, device),
-        rules_named(rules or usual_rules(routes)),
-    )
+    chosen = choose_agent(agent, model, settings.planner, device)
+    scoring = rules_named(rules or usual_rules(routes))
     needed = [entry.scenario.town for entry in listed_routes(routes, towns, limit)]
     simulator = choose_simulator(sim, settings.carla, maps, needed, workers)
     folder = simulator.maps

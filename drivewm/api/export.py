@@ -8,19 +8,13 @@ import yaml
 
 from drivewm.api.config import check_at_least, choose_device, find_run
 from drivewm.core.errors import InputError
-from drivewm.core.files import replacing
+from drivewm.core.files import fresh, replacing
 from drivewm.core.progress import track
 from drivewm.data.nuscenes.log import NuScenesLog
 from drivewm.data.nuscenes.names import detection_name
 from drivewm.data.nuscenes.writer import VERSION, box_rows, write_nuscenes
 from drivewm.data.readers import Paths, open_corpus, open_data
 from drivewm.lidar.config import JepaConfig
-
-
-def _new(path: Path) -> Path:
-    if path.exists() and (path.is_file() or any(path.iterdir())):
-        raise InputError(f"{path}: already exists; remove it, or use another --out")
-    return path
 
 
 def export_openpcdet(out: str | Path, *, model: str | Path | None = None, stage: str = "jepa") -> dict[str, Any]:
@@ -32,7 +26,7 @@ def export_openpcdet(out: str | Path, *, model: str | Path | None = None, stage:
         weights /= "backbone.pth"
     settings = weights.with_suffix(".yaml")
     config = JepaConfig.model_validate(run.config(stage)["model" if stage == "jepa" else "encoder"])
-    _new(weights), _new(settings)
+    fresh(weights), fresh(settings)
 
     import torch
 
@@ -61,7 +55,7 @@ def export_openpcdet(out: str | Path, *, model: str | Path | None = None, stage:
 def export_nuscenes(out: str | Path, *, data: Paths, limit: int | None = None) -> dict[str, Any]:
     """Write logs as a nuScenes data set. Held-out logs become the split `drivewm_val`."""
     check_at_least(1, limit=limit)
-    corpus, out = open_corpus(data, limit), _new(Path(out))
+    corpus, out = open_corpus(data, limit), fresh(Path(out))
     corpus.require(lidar=True)
     training = [span.log for span in corpus.training]
     held_out = [span.log for span in corpus.held_out if span.log not in training]
@@ -85,7 +79,7 @@ def export_submission(
     device: str = "auto",
 ) -> dict[str, Any]:
     """Run a detector on the keyframes of a nuScenes data set, or of one split, and write the devkit's JSON."""
-    run, out = find_run(model), _new(Path(out))
+    run, out = find_run(model), fresh(Path(out))
     run.header("detector")
     logs = [log for log in open_data(data).logs if isinstance(log, NuScenesLog) and split in (None, log.split)]
     if not logs:

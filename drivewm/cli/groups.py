@@ -1,9 +1,9 @@
-"""The `eval` and `export` commands."""
+"""The `eval`, `export` and `scenarios` commands."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 import drivewm
 from drivewm.cli import options as o
@@ -11,7 +11,9 @@ from drivewm.cli.output import run
 from drivewm.core.errors import reading
 
 evaluate = Typer(help="Measure a model on held-out data, beside its baselines.", no_args_is_help=True)
-export = Typer(help="Write weights, data or detections for other tools.", no_args_is_help=True)
+export = Typer(help="Write weights, data, detections or scenarios for other tools.", no_args_is_help=True)
+scenarios = Typer(help="Make scenarios to drive.", no_args_is_help=True)
+Scenarios = Annotated[str, Option(help="A suite, a scenario file or a route file.")]
 
 
 @evaluate.command()
@@ -120,3 +122,42 @@ def submission(
 ) -> None:
     """A detector's boxes, as a nuScenes submission."""
     run(json, drivewm.export_submission, out, data=data, model=model, split=split, device=device)
+
+
+@export.command()
+def routes(
+    routes: Scenarios,
+    out: Annotated[Path, Option(help="The XML file to write.")],
+    maps: o.Maps = None,
+    json: o.Json = False,
+) -> None:
+    """Scenarios, as a Leaderboard 2 route file."""
+    run(json, drivewm.export_routes, out, routes=routes, maps=maps)
+
+
+@export.command()
+def openscenario(
+    routes: Scenarios,
+    out: o.Out,
+    maps: o.Maps = None,
+    limit: Annotated[int | None, Option(help="Only the first scenarios.")] = None,
+    json: o.Json = False,
+) -> None:
+    """Scenarios, as OpenSCENARIO 1.2 files with their OpenDRIVE maps."""
+    run(json, drivewm.export_openscenario, out, routes=routes, maps=maps, limit=limit)
+
+
+@scenarios.command()
+def make(
+    source: Annotated[
+        str, Argument(help='A YAML file, or a sentence such as "a truck cuts in on a rainy night".')
+    ],
+    out: Annotated[Path | None, Option(help="The JSON file to write. Default: one in out/.")] = None,
+    count: Annotated[int, Option("--count", "--limit", help="How many scenarios.")] = 10,
+    towns: Annotated[str, Option(help="Where, separated by commas. Default: generated towns.")] = "",
+    maps: o.Maps = None,
+    seed: o.Seed = 0,
+    json: o.Json = False,
+) -> None:
+    """Draw concrete scenarios from ranges or from a sentence."""
+    run(json, drivewm.make_scenarios, source, out=out, count=count, towns=o.names(towns), maps=maps, seed=seed)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import drivewm
 from drivewm.cli import options as o
-from drivewm.cli.groups import evaluate, export
+from drivewm.cli.groups import evaluate, export, scenarios
 from drivewm.cli.output import run
 from drivewm.core.errors import InputError
 
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 app.add_typer(evaluate, name="eval")
 app.add_typer(export, name="export")
+app.add_typer(scenarios, name="scenarios")
 
 
 def _require(result: dict[str, Any], lowest: float | None) -> None:

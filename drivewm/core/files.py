@@ -27,6 +27,13 @@ def replacing(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
 
 
+def fresh(path: Path) -> Path:
+    """Refuse to write where the user has a file, or a folder with anything in it."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path}: already exists; remove it, or use another --out")
+    return path
+
+
 def write_json(path: Path, value: Any) -> None:
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")

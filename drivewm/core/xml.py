@@ -1,9 +1,11 @@
 """Reading XML with messages that name the element."""
 
 import math
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, indent, tostring
 
 from drivewm.core.errors import InputError, reading
+from drivewm.core.files import replacing
 
 
 def parse_xml(text: str | bytes, source: str, root_tag: str) -> Element:
@@ -36,3 +38,17 @@ def number_of(
     if not abs(value) <= largest:
         raise InputError(f"{place}: <{element.tag}> has {name}={text!r}, which is not a number within {largest:g}")
     return value
+
+
+def add(parent: Element, path: str, **attributes: object) -> Element:
+    """New elements, each inside the last, as in "a/b/c". The innermost gets the attributes, and is returned."""
+    for tag in path.split("/"):
+        parent = SubElement(parent, tag)
+    parent.attrib.update({name: str(value) for name, value in attributes.items()})
+    return parent
+
+
+def write_xml(path: Path, root: Element) -> None:
+    indent(root)
+    with replacing(path) as scratch:
+        scratch.write_bytes(tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")

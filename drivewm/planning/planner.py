@@ -75,18 +75,18 @@ class Planner(Agent):
 
     def _replan(self, observation: Observation, state: Any, navigator: Navigator) -> Plan:
         config, step_s, speed = self.config, self.model.step_s, observation.speed
-        # One forecast serves all candidates. Nobody reacts in it, or each would take a bold plan for a safe one.
+        # One forecast serves all candidates. Nobody reacts in it, or a bold plan would look safe.
         steady = np.tile((speed, 0.0), (1, max(int(config.horizon_s / step_s), 1), 1))
         kept = self.plan.candidates[[self.plan.chosen]].actions(step_s) if self.plan else steady
         forecast = self.imagine(observation, state, kept, react=False)
         goal = navigator.goal(observation, forecast, step_s)
         outlook = Outlook(goal, forecast, step_s)
 
-        offers = [self._last_manoeuvre(goal.start)] + (
-            [self.proposer.propose(observation, state, goal)] if self.proposer else []
-        )
+        offers = [proposals(goal, config.candidates, self._rng), self._last_manoeuvre(goal.start)]
+        if self.proposer:
+            offers.append(self.proposer.propose(observation, state, goal))
         candidates, costs = cross_entropy_search(
-            np.concatenate([proposals(goal, config.candidates, self._rng), *offers]),
+            np.concatenate(offers),
             lambda manoeuvres: roll_out(manoeuvres, goal, speed, config.horizon_s),
             lambda some: total_cost(self.costs, some, outlook),
             config,

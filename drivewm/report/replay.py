@@ -50,7 +50,7 @@ def _imagination(plan: Plan) -> Image:
     fading = np.linspace(1, 0.45, poses.shape[1])[:, None, None]
     if forecast.objects:
         steps = forecast.objects.painted(grid, np.broadcast_to(np.eye(3), poses.shape))[0]
-        layers = [forecast.standing[0], forecast.drivable, forecast.stop_lines, (steps * fading).max(0)]
+        layers = [forecast.standing[0], forecast.drivable, forecast.stop_lines, np.sqrt(steps * fading).max(0)]
     else:
         steps = np.stack(list(map(grid.moved, forecast.occupancy[0], np.linalg.inv(poses[0]))))
         layers = [(steps * fading).max(0)]

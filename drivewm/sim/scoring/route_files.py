@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -36,12 +36,13 @@ STAND_INS = {
     "merge": ("SignalizedJunctionRightTurn", "NonSignalizedJunctionRightTurn"),
 }
 HAZARD_OF = {name: kind for kind, names in STAND_INS.items() for name in names}
+EXTRAS = "drivewm"  # the element in which our own exports keep what the format has no place for
 TRIGGER_RADIUS = 5.0
 DEFAULT_WEATHER = Weather(cloudiness=0.3, sun_altitude=math.radians(70))
 
 
 class FileRoute(NamedTuple):
-    scenario: Scenario  # with no hazards yet
+    scenario: Scenario  # with only the hazards that we exported
     triggers: list[tuple[str, Waypoint]]  # the type and the place of each scenario on it
     first_generation: bool
 
@@ -65,28 +66,39 @@ def _route(element: Element, path: Path) -> FileRoute:
     weathers = tuple(_weather(child, place) for child in element.iter("weather")) or (
         WeatherAt(weather=DEFAULT_WEATHER),
     )
-    triggers = []
+    triggers, hazards = [], []
     for child in element.iterfind("scenarios/scenario"):
         kind, trigger = text_of(child, "type", place), child.find("trigger_point")
         if trigger is None:
             raise InputError(f"{place}: a <scenario> of type {kind} has no <trigger_point>")
-        triggers.append((kind, _waypoint(trigger, place)))
+        if (exact := child.find(EXTRAS)) is not None:
+            hazards.append(exact.attrib)
+        else:
+            triggers.append((kind, _waypoint(trigger, place)))
     town, seed = text_of(element, "town", place), zlib.crc32(name.encode())  # each route has its own traffic
-    return FileRoute(
-        Scenario(name=name, town=town, waypoints=waypoints, weathers=weathers, seed=seed),
-        triggers,
-        bool(old_style),
-    )
+    values: dict[str, Any] = {"name": name, "seed": seed}
+    if (extras := element.find(EXTRAS)) is not None:
+        traffic = dict(extras.attrib)
+        values = {key: traffic.pop(key, usual) for key, usual in values.items()} | {"traffic": traffic}
+    with reading(place):
+        parts = {"town": town, "waypoints": waypoints, "weathers": weathers, "hazards": hazards}
+        return FileRoute(Scenario.model_validate(values | parts), triggers, bool(old_style))
+
+
+def _radians(degrees: float) -> float:
+    """An angle of a few decimals comes back from degrees as it was."""
+    angle = math.radians(degrees)
+    return round(angle, 6) if math.isclose(angle, round(angle, 6), rel_tol=1e-15) else angle
 
 
 def _waypoint(element: Element, place: str) -> Waypoint:
     x, y, z = number_of(element, "x", place), number_of(element, "y", place), number_of(element, "z", place, 0.0)
-    yaw = -math.radians(number_of(element, "yaw", place)) if "yaw" in element.attrib else None
+    yaw = _radians(-number_of(element, "yaw", place)) if "yaw" in element.attrib else None
     return Waypoint(x=x, y=-y, z=z, yaw=yaw)
 
 
 def _share(percent: float) -> float:
-    return min(max(percent / 100, 0.0), 1.0)
+    return min(max(round(percent / 100, 12), 0.0), 1.0)
 
 
 def weather_of(parameter: Callable[[str], float]) -> Weather:
@@ -97,9 +109,22 @@ def weather_of(parameter: Callable[[str], float]) -> Weather:
         puddles=_share(parameter("precipitation_deposits")),
         fog=_share(parameter("fog_density")),
         fog_distance=max(parameter("fog_distance"), 0.0),
-        sun_altitude=math.radians(parameter("sun_altitude_angle")),
-        sun_azimuth=-math.radians(parameter("sun_azimuth_angle")),
+        sun_altitude=_radians(parameter("sun_altitude_angle")),
+        sun_azimuth=-_radians(parameter("sun_azimuth_angle")),
     )
+
+
+def weather_parameters(weather: Weather) -> dict[str, float]:
+    """The inverse of `weather_of`."""
+    return {
+        "cloudiness": 100 * weather.cloudiness,
+        "precipitation": 100 * weather.rain,
+        "precipitation_deposits": 100 * weather.puddles,
+        "sun_azimuth_angle": -math.degrees(weather.sun_azimuth),
+        "sun_altitude_angle": math.degrees(weather.sun_altitude),
+        "fog_density": 100 * weather.fog,
+        "fog_distance": weather.fog_distance,
+    }
 
 
 def _weather(element: Element, place: str) -> WeatherAt:
@@ -111,7 +136,7 @@ def _weather(element: Element, place: str) -> WeatherAt:
 
 def with_stand_ins(listed: FileRoute, town: Town, way: LaneRoute) -> Scenario:
     """Stage what has a stand-in and room on the route, and list the rest as unstaged."""
-    hazards: list[Hazard] = []
+    hazards: list[Hazard] = list(listed.scenario.hazards)
     unstaged, route = [], way.route
     for kind, point in listed.triggers:
         distances = np.hypot(route.points[:, 0] - point.x, route.points[:, 1] - point.y)

@@ -1,0 +1,69 @@
+"""`drivewm scenarios`, and the exports of scenarios."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from drivewm.api.config import check_at_least
+from drivewm.core.files import digest, fresh, replacing, write_json
+from drivewm.core.progress import track
+from drivewm.core.xml import write_xml
+from drivewm.evaluation.suites import ScenarioFile, load_routes
+from drivewm.scenarios.making import make_scenario
+from drivewm.scenarios.openscenario import openscenario_element
+from drivewm.scenarios.route_xml import routes_element
+from drivewm.scenarios.sentence import read_sentence
+from drivewm.scenarios.template import Template, read_template
+from drivewm.sim.maps.town import load_town
+
+
+def make_scenarios(
+    source: str | Path,
+    *,
+    out: str | Path | None = None,
+    count: int = 10,
+    towns: Sequence[str] = (),
+    maps: str | Path | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Draw concrete scenarios from a YAML file of ranges, or from a sentence, into a file that `drive` takes."""
+    check_at_least(1, count=count)
+    check_at_least(0, seed=seed)
+    is_file = isinstance(source, Path) or source.lower().endswith((".yaml", ".yml"))
+    template = read_template(Path(source)) if is_file else read_sentence(str(source))
+    template = Template(template.values | {"town": list(towns)}, template.source) if towns else template
+    folder = Path(maps) if maps else None
+    path = Path(out) if out else None
+    if path:
+        path = fresh(path if path.suffix.lower() == ".json" else path / "scenarios.json")
+    scenarios = [make_scenario(template, number, seed, folder) for number in track(range(count), "making", count)]
+    made = ScenarioFile(scenarios=tuple(scenarios))
+    path = path or Path("out") / f"scenarios-{digest(made.model_dump_json())[:8]}.json"
+    write_json(path, made.model_dump(mode="json", exclude_none=True))
+    hazards = {str(number): hazard for number, hazard in enumerate(template.hazards, 1)}
+    return {"read_as": template.values | {"hazards": hazards}, "scenarios": count, "out": str(path)}
+
+
+def export_routes(out: str | Path, *, routes: str | Path, maps: str | Path | None = None) -> dict[str, Any]:
+    """Write scenarios as a Leaderboard 2 route file."""
+    path = fresh(Path(out) if Path(out).suffix.lower() == ".xml" else Path(out) / "routes.xml")
+    scenarios = load_routes(routes, maps=maps)
+    write_xml(path, routes_element(scenarios, Path(maps) if maps else None))
+    return {"routes": len(scenarios), "out": str(path)}
+
+
+def export_openscenario(
+    out: str | Path, *, routes: str | Path, maps: str | Path | None = None, limit: int | None = None
+) -> dict[str, Any]:
+    """Write a folder with an OpenSCENARIO file for each scenario, and their OpenDRIVE maps."""
+    check_at_least(1, limit=limit)
+    folder, scenarios = Path(maps) if maps else None, load_routes(routes, maps=maps, limit=limit)
+    with replacing(fresh(Path(out))) as scratch:
+        scratch.mkdir()
+        for number, scenario in enumerate(track(scenarios, "rehearsing", len(scenarios))):
+            town, name = load_town(scenario.town, folder), re.sub(r"[^\w-]+", "_", scenario.name)[:60]
+            (scratch / f"{town.name}.xodr").write_text(town.opendrive, encoding="utf-8")
+            element = openscenario_element(scenario, folder, f"{town.name}.xodr")
+            write_xml(scratch / f"{number:04d}-{name}.xosc", element)
+    return {"scenarios": len(scenarios), "out": str(out)}

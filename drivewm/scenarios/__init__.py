@@ -1,0 +1,1 @@
+"""Making scenarios, and writing them for other tools."""
