@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from drivewm.core.driving import EGO_CENTRE, Control
-from drivewm.core.geometry import Array, euler_angles, pose, yaw_of
+from drivewm.core.geometry import Array, pose, yaw_of
 from drivewm.core.rig import Mount
 from drivewm.sim.vehicle import MAX_WHEEL_ANGLE
 
@@ -27,8 +27,10 @@ def pose_of(location: Triple, rotation: Triple) -> Array:
 
 def transform_of(matrix: Array) -> tuple[Triple, Triple]:
     """The inverse of `pose_of`."""
-    roll, pitch, yaw = map(math.degrees, euler_angles(matrix))
-    return (matrix[:3, 3] * MIRROR).tolist(), (-pitch, -yaw, roll)
+    # On plain floats, since the server does this for every actor on every tick.
+    (xx, _, _, x), (yx, _, _, y), (zx, zy, zz, z), _ = matrix.tolist()
+    angles = math.atan2(zx, math.hypot(xx, yx)), -math.atan2(yx, xx), math.atan2(zy, zz)
+    return (x, -y, z), tuple(map(math.degrees, angles))
 
 
 def upright(x: float, y: float, z: float, pitch: float, yaw: float) -> tuple[Triple, Triple]:

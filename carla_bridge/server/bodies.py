@@ -3,13 +3,14 @@
 import math
 import struct
 from collections.abc import Sequence
+from operator import mul
 from typing import Any
 
 import numpy as np
 
-from carla_bridge.axes import MIRROR, control_of, transform_of
+from carla_bridge.axes import control_of, transform_of
 from drivewm.core.driving import EGO_CENTRE
-from drivewm.core.geometry import Array, euler_angles, pose, wrap_angle, yaw_of
+from drivewm.core.geometry import Array, pose, wrap_angle
 from drivewm.sim.sensors.meshes import Tag
 from drivewm.sim.traffic.actors import PEDESTRIAN
 from drivewm.sim.vehicle import Vehicle
@@ -26,7 +27,7 @@ class Actor:
     def __init__(self, number: int, description: list[Any], placed: Array, parent: "Actor | None" = None) -> None:
         self.number, self.description, self.parent = number, description, parent
         self.middle, self.extent, self.tags, self.token = [0.0] * 3, [0.0] * 3, b"", b""
-        self.velocity, self.acceleration, self.yaw_rate = np.zeros(3), np.zeros(3), 0.0
+        self.velocity, self.acceleration, self.yaw_rate = [0.0] * 3, [0.0] * 3, 0.0
         self.place(placed)
 
     def place(self, placed: Array) -> None:
@@ -55,7 +56,8 @@ class Actor:
 
     def state(self) -> bytes:
         location, rotation = transform_of(self.pose) if self.parent else self._transform
-        motion = (*self.velocity * MIRROR, 0, 0, -math.degrees(self.yaw_rate), *self.acceleration * MIRROR)
+        (vx, vy, vz), (ax, ay, az) = self.velocity, self.acceleration
+        motion = (vx, -vy, vz, 0, 0, -math.degrees(self.yaw_rate), ax, -ay, az)
         return STATE.pack(self.number, ACTIVE, *location, *rotation, *motion, self.details())
 
 
@@ -75,12 +77,13 @@ class Body(Actor):
         )
         self.speed, self.wheel_angle = 0.0, 0.0  # of the rear axle; negative in reverse
         self.speed_limit, self.light = 30.0, NO_LIGHT
-        self.last_pose = placed
+        self._last_transform = self._transform
 
     def place(self, placed: Array) -> None:
         super().place(placed)
-        (x, y, z), record, yaw = placed[:3, 3].tolist(), self.record, -math.radians(self._transform[1][1])
-        record["x"], record["y"], record["z"], record["pitch"] = x, y, z - self.lift, euler_angles(placed)[1]
+        (x, y, z), (pitch, yaw, _) = self._transform
+        record, yaw = self.record, -math.radians(yaw)
+        record["x"], record["y"], record["z"], record["pitch"] = x, -y, z - self.lift, -math.radians(pitch)
         record["yaw"], record["cos"], record["sin"] = yaw, math.cos(yaw), math.sin(yaw)
 
     def wanted_move(self, seconds: float) -> tuple[float, float, float, float]:
@@ -108,15 +111,19 @@ class Body(Actor):
 
     def note_motion(self, seconds: float) -> None:
         """A body that the client moves has the speed of those moves."""
-        if self.last_pose is self.placed and not self.velocity.any() and not self.acceleration.any():
+        before, now = self._last_transform, self._transform
+        if before is now and not any(self.velocity) and not any(self.acceleration):
             return
-        velocity = (self.placed[:3, 3] - self.last_pose[:3, 3]) / seconds
-        self.yaw_rate = float(wrap_angle(yaw_of(self.placed) - yaw_of(self.last_pose))) / seconds
+        self.yaw_rate = wrap_angle(math.radians(before[1][1] - now[1][1])) / seconds
+        ahead, left = self.placed[:3, :2].T.tolist()
         if self.physical:
             sideways = EGO_CENTRE * self.yaw_rate * self.drives
-            velocity = self.speed * self.placed[:3, 0] + sideways * self.placed[:3, 1]
-        self.acceleration, self.velocity = (velocity - self.velocity) / seconds, velocity
-        self.record["speed"], self.last_pose = velocity @ self.placed[:3, 0], self.placed
+            velocity = [self.speed * forward + sideways * aside for forward, aside in zip(ahead, left)]
+        else:
+            velocity = [sign * (end - start) / seconds for sign, start, end in zip((1, -1, 1), before[0], now[0])]
+        self.acceleration = [(new - old) / seconds for new, old in zip(velocity, self.velocity)]
+        self.velocity, self._last_transform = velocity, now
+        self.record["speed"] = sum(map(mul, velocity, ahead))
 
     def details(self) -> bytes:
         if self.walks:

@@ -120,7 +120,7 @@ class Imu(Sensor):
             self.parent or self,
             [f"noise_{part}_{{}}_{a}" for part in ("accel", "gyro") for a in "xyz"],
         )
-        *motion, compass = imu_reading(self.pose, carrier.acceleration, carrier.yaw_rate)
+        *motion, compass = imu_reading(self.pose, np.array(carrier.acceleration), carrier.yaw_rate)
         return [msgpack.packb([*(motion + self.noise(names)).reshape(2, 3).tolist(), compass])]
 
 
@@ -139,10 +139,10 @@ class CollisionSensor(Sensor):
     SCENERY = Actor(0, [0, "static.static", []], pose())
 
     def read(self, stage: "Stage", seconds: float) -> list[bytes]:
-        if not self.parent:
+        if not self.parent or not stage.contacts.get(self.parent.number):
             return []
-        own, impulse = self.parent.described(), (self.MASS * seconds * self.parent.acceleration * MIRROR).tolist()
-        others = stage.contacts.get(self.parent.number, ())
+        own, impulse = self.parent.described(), (self.MASS * seconds * MIRROR * self.parent.acceleration).tolist()
+        others = stage.contacts[self.parent.number]
         return [msgpack.packb([own, (other or self.SCENERY).described(), impulse]) for other in others]
 
 

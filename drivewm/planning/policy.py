@@ -57,8 +57,8 @@ class Policy(Agent):
 
     @torch.inference_mode()
     def _decide(self, observation: Observation, state: TokenState) -> tuple[float, Array]:
-        assert self._bearings and self.model.signal_reader and state.frame
-        signal = self.model.signal_reader.of_frame(state.frame)
+        signal = state.signal
+        assert self._bearings and signal is not None
         scene = Scene(state.tracks[0], torch.cat([state.maps[0, :1], state.drawn[0, 1:2]]).cpu().numpy(), signal)
         follower, facts = self._bearings.follower, self._bearings.facts(observation)
         road = open_road(follower, observation.world_from_ego)

@@ -67,7 +67,8 @@ class TokenWorldModel(WorldModel[TokenState]):
         hints = hints_for(perception, clip, state.drawn, model.config.history)
         hidden = prefill(model, model.context(clip, hints), percept.tokens, cache)
         drawn = perception.decode(percept.tokens, objects=False).maps
-        return TokenState(clip.frames(1), cache, percept.maps, drawn, hidden, hints, frame)
+        signal = self.signal_reader.of_frame(frame) if self.signal_reader else None
+        return TokenState(clip.frames(1), cache, percept.maps, drawn, hidden, hints, frame, signal)
 
     def observe_all(self, frames: Sequence[Frame]) -> TokenState:
         state = self.empty_state()
@@ -106,8 +107,7 @@ class TokenWorldModel(WorldModel[TokenState]):
     def _signal(self, state: TokenState) -> tuple[Array, float]:
         """The picture tells a light best. A sign's plate also shows in the scan, so there the tokens do better."""
         from_tokens = self.dynamics.signal(state.hidden)[0].cpu().numpy()
-        from_picture = self.signal_reader.of_frame(state.frame) if self.signal_reader and state.frame else None
-        if from_picture is None:
+        if (from_picture := state.signal) is None:
             return softmax(from_tokens[:-1]), float(from_tokens[-1])
         chances = softmax(from_picture[:-1])
         missed = chances[0] * softmax(from_tokens[:-1])[1]

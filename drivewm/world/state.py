@@ -28,6 +28,7 @@ class TokenState:
     hidden: Tensor | None = None  # (B, N, width) of the last frame
     hints: Hints | None = None  # that it was given
     frame: Frame | None = None  # that was last observed
+    signal: Array | None = None  # what the signal reader made of that
 
     @property
     def tracks(self) -> Array:
