@@ -126,7 +126,8 @@ def openscenario_element(scenario: Scenario, maps: Path | None, map_file: str) -
         size = 2 * actor["half_length"], 2 * actor["half_width"], actor["height"]
         _entity(entities, part.name, int(actor["kind"]), np.round(size, 2).tolist())
         _position(
-            add(add(actions, "Private", entityRef=part.name), "PrivateAction/TeleportAction"), moments[0, 2:]
+            add(add(actions, "Private", entityRef=part.name), "PrivateAction/TeleportAction"),
+            moments[0, 2:].tolist(),
         )
         moving = np.flatnonzero(np.diff(moments[:, 2:4], axis=0).any(1))
         if len(moving):
