@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from drivewm.api.branch import branch_scenarios
     from drivewm.api.collect import collect
     from drivewm.api.compare import compare
     from drivewm.api.demo import demo
@@ -15,8 +16,11 @@ if TYPE_CHECKING:
     from drivewm.api.generate import generate
     from drivewm.api.inspect import inspect
     from drivewm.api.load_model import load_model
+    from drivewm.api.mine import mine_scenarios
+    from drivewm.api.play import play
     from drivewm.api.scenarios import export_openscenario, export_routes, make_scenarios
     from drivewm.api.score import score
+    from drivewm.api.search import scenario_gallery, search_scenarios
     from drivewm.api.serve import serve
     from drivewm.api.train import train
     from drivewm.core.driving import Agent, Control, Observation
@@ -38,6 +42,7 @@ __all__ = [
     "Observation",
     "Planner",
     "Rig",
+    "branch_scenarios",
     "collect",
     "compare",
     "demo",
@@ -55,8 +60,12 @@ __all__ = [
     "load_model",
     "load_routes",
     "make_scenarios",
+    "mine_scenarios",
     "open_data",
+    "play",
+    "scenario_gallery",
     "score",
+    "search_scenarios",
     "serve",
     "train",
 ]
@@ -66,6 +75,9 @@ _HOMES = {
     **dict.fromkeys(("Camera", "Lidar", "Mount", "Rig"), "core.rig"),
     **dict.fromkeys(("export_nuscenes", "export_openpcdet", "export_submission"), "api.export"),
     **dict.fromkeys(("export_openscenario", "export_routes", "make_scenarios"), "api.scenarios"),
+    **dict.fromkeys(("scenario_gallery", "search_scenarios"), "api.search"),
+    "branch_scenarios": "api.branch",
+    "mine_scenarios": "api.mine",
     "Cost": "planning.costs",
     "Planner": "planning.planner",
     "InputError": "core.errors",

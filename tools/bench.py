@@ -9,7 +9,18 @@ from importlib import import_module
 from drivewm.cli.output import show, stdout_reserved
 from drivewm.core.errors import InputError
 
-BENCHMARKS = ("sensors", "traffic", "realtime", "sparse", "jepa", "rollout", "bridge", "nuscenes_index")
+BENCHMARKS = (
+    "sensors",
+    "traffic",
+    "realtime",
+    "sparse",
+    "jepa",
+    "rollout",
+    "bridge",
+    "nuscenes_index",
+    "search",
+    "play",
+)
 
 
 def main() -> None:

@@ -33,6 +33,7 @@ class ChosenAgent:
     make: AgentFactory  # can be sent to a worker process
     name: str
     identity: str  # changes when the agent's weights, settings or source file do
+    gpu: bool = False  # whether it is known to need one
 
 
 def choose_agent(
@@ -72,7 +73,7 @@ def _learned(name: str, run: Run, config: PlannerConfig, device: str) -> ChosenA
         config = config.model_copy(update={"rollouts": sys.maxsize})
     costs = [_source_digest(type(_extra_cost(cost))) for cost in config.extra_costs]
     make = partial(_make_learned, name, run, weights, config, device)
-    return ChosenAgent(make, name, digest(weights, config.model_dump_json(), *costs))
+    return ChosenAgent(make, name, digest(weights, config.model_dump_json(), *costs), device == "cuda")
 
 
 @lru_cache(maxsize=1)

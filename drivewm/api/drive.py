@@ -14,20 +14,18 @@ from drivewm.api.config import check_at_least, load_config, server_overrides
 from drivewm.api.simulators import choose_simulator
 from drivewm.core.errors import InputError
 from drivewm.core.files import digest
+from drivewm.core.parallel import Workers
 from drivewm.core.progress import say
-from drivewm.core.rig import Camera, Lidar, Rig
 from drivewm.core.scenario import Scenario
 from drivewm.evaluation.comparison import read_entries, require_comparable
 from drivewm.evaluation.runner import Trial, run_routes
 from drivewm.evaluation.suites import listed_routes, load_routes, reseeded, suite_hash, usual_rules
 from drivewm.evaluation.summary import summarise
 from drivewm.report.drives import write_drives
-from drivewm.report.replay import FRAMES_PER_SECOND, filming
+from drivewm.report.replay import ONLOOKER, filming
 from drivewm.sim.episode import TRACKS, Conditions
 from drivewm.sim.scoring.rules import rules_named
 from drivewm.sim.simulator import REVISION
-
-ONLOOKER = Rig(lidar=Lidar(), cameras=(Camera(),), rate_hz=FRAMES_PER_SECOND)
 
 
 def drive(
@@ -93,7 +91,9 @@ def drive(
     for other in map(Path, compare):
         require_comparable(about, read_entries([other])[0].about, other)
     out = Path(out or Path("out") / f"drive-{digest(json.dumps(about))[:8]}")
-    episodes = run_routes(trial, reseeded(scenarios, seed), about, out, workers, isolate or simulator.isolate)
+    episodes = run_routes(
+        trial, reseeded(scenarios, seed), about, out, Workers(workers, isolate or simulator.isolate)
+    )
 
     write_drives(out / "report.html", read_entries([out, *map(Path, compare)]))
 

@@ -13,7 +13,7 @@ from drivewm.data.clips import Span, fingerprint
 from drivewm.data.readers import Corpus, Paths, open_corpus, open_data
 from drivewm.data.resampling import matching_cameras
 
-PARTS = ("forecast", "actions", "reactions", "weather", "hazards", "edits", "long_run", "video")
+PARTS = ("forecast", "actions", "reactions", "risk", "weather", "hazards", "edits", "long_run", "video")
 FORMAT, VERSION = "drivewm-world-evaluation", 1
 # Towns follow from the seed. Collecting for training with this one would take a deliberate choice.
 UNSEEN_TOWNS = 7_000_000

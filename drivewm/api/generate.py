@@ -8,17 +8,14 @@ import numpy as np
 
 from drivewm.api.config import check_at_least, choose_device, find_run, load_config
 from drivewm.core.errors import InputError
-from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array
 from drivewm.core.progress import track
 from drivewm.core.rig import Rig
-from drivewm.data.clips import Span
-from drivewm.data.readers import open_data
-from drivewm.data.resampling import resampled_frame
 from drivewm.report.pictures import panel, top_down
 from drivewm.report.video import write_video
-from drivewm.world.commands import CRUISING_SPEED, MAX_STEPS, UNTOLD, actions_for
+from drivewm.world.commands import MAX_STEPS, UNTOLD, actions_for
 from drivewm.world.config import WorldConfig
+from drivewm.world.context import context_from, find_log, last_speed
 
 MAX_FUTURES = 64
 
@@ -28,7 +25,7 @@ def generate(
     *,
     model: str | Path | None = None,
     data: str | Path | None = None,
-    log: int = 0,
+    log: int | str = 0,
     start: int = 0,
     action: str | Path = "straight",
     text: str = "",
@@ -40,9 +37,9 @@ def generate(
     seed: int = 0,
     device: str = "auto",
 ) -> dict[str, Any]:
-    """Imagine futures as MP4 files, from frame `start` on of a data set's log number `log`, or from nothing."""
+    """Imagine futures as MP4 files, from frame `start` on of a data set's `log`, or from nothing."""
     check_at_least(1, frames=frames, futures=futures)
-    check_at_least(0, seed=seed, log=log, start=start)
+    check_at_least(0, seed=seed, start=start)
     if (frames or 0) > MAX_STEPS or futures > MAX_FUTURES:
         raise InputError(f"--frames {frames} --futures {futures}: the limits are {MAX_STEPS} and {MAX_FUTURES}")
     sampling, run, action = load_config(config, overrides).sampling, find_run(model), str(action)
@@ -55,8 +52,8 @@ def generate(
         run.header("decoder")
     elif sampling.upsample > 1:
         raise InputError("sampling.upsample needs a model with a camera, and sampling.decoder_steps above 0")
-    context = _context(data, log, start, shape, rig) if data else []
-    actions = actions_for(action, _last_speed(context), frames, shape.step_s)
+    context = context_from(find_log(data, log), start, shape, rig) if data else []
+    actions = actions_for(action, last_speed(context), frames, shape.step_s)
 
     from drivewm.world.film import Film, stack_tokens  # after the checks, which need no torch
     from drivewm.world.loading import load_decoder, load_world_model
@@ -86,23 +83,3 @@ def generate(
         "step_s": shape.step_s,
         "seed": seed,
     }
-
-
-def _context(data: str | Path, number: int, start: int, shape: WorldConfig, rig: Rig) -> list[Frame]:
-    logs = open_data(data).logs
-    if number >= len(logs):
-        raise InputError(f"{data}: has {len(logs)} logs, so --log {number} is past the last")
-    log, length = logs[number], shape.history + 1
-    clips = Span(log, start, len(log)).clips(length, shape.step_s)
-    if not len(clips):
-        raise InputError(
-            f"{data}: {log.name} has no {length} frames {shape.step_s:g} s apart from frame {start} on"
-        )
-    return [resampled_frame(log, index, rig) for index in clips[0].tolist()]
-
-
-def _last_speed(context: Sequence[Frame]) -> float:
-    if not context:
-        return CRUISING_SPEED
-    before, last = context[-2:]
-    return float(np.linalg.norm((last.world_from_ego - before.world_from_ego)[:2, 3]) / (last.time - before.time))

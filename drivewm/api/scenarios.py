@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from drivewm.api.config import check_at_least
-from drivewm.core.files import digest, fresh, replacing, write_json
+from drivewm.core.files import digest, fresh, replacing
 from drivewm.core.progress import track
 from drivewm.core.xml import write_xml
-from drivewm.evaluation.suites import ScenarioFile, load_routes
+from drivewm.evaluation.suites import load_routes, write_scenarios
 from drivewm.scenarios.making import make_scenario
 from drivewm.scenarios.openscenario import openscenario_element
 from drivewm.scenarios.route_xml import routes_element
 from drivewm.scenarios.sentence import read_sentence
 from drivewm.scenarios.template import Template, read_template
 from drivewm.sim.maps.town import load_town
+
+
+def template_from(source: str | Path) -> Template:
+    is_file = isinstance(source, Path) or source.lower().endswith((".yaml", ".yml"))
+    return read_template(Path(source)) if is_file else read_sentence(str(source))
 
 
 def make_scenarios(
@@ -30,17 +35,14 @@ def make_scenarios(
     """Draw concrete scenarios from a YAML file of ranges, or from a sentence, into a file that `drive` takes."""
     check_at_least(1, count=count)
     check_at_least(0, seed=seed)
-    is_file = isinstance(source, Path) or source.lower().endswith((".yaml", ".yml"))
-    template = read_template(Path(source)) if is_file else read_sentence(str(source))
-    template = Template(template.values | {"town": list(towns)}, template.source) if towns else template
+    template = template_from(source).in_towns(towns)
     folder = Path(maps) if maps else None
     path = Path(out) if out else None
     if path:
         path = fresh(path if path.suffix.lower() == ".json" else path / "scenarios.json")
     scenarios = [make_scenario(template, number, seed, folder) for number in track(range(count), "making", count)]
-    made = ScenarioFile(scenarios=tuple(scenarios))
-    path = path or Path("out") / f"scenarios-{digest(made.model_dump_json())[:8]}.json"
-    write_json(path, made.model_dump(mode="json", exclude_none=True))
+    name = f"scenarios-{digest(*(each.model_dump_json() for each in scenarios))[:8]}.json"
+    path = write_scenarios(path or Path("out") / name, scenarios)
     hazards = {str(number): hazard for number, hazard in enumerate(template.hazards, 1)}
     return {"read_as": template.values | {"hazards": hazards}, "scenarios": count, "out": str(path)}
 

@@ -1,9 +1,9 @@
-"""The `eval`, `export` and `scenarios` commands."""
+"""The `eval` and `export` commands."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 import drivewm
 from drivewm.cli import options as o
@@ -12,8 +12,6 @@ from drivewm.core.errors import reading
 
 evaluate = Typer(help="Measure a model on held-out data, beside its baselines.", no_args_is_help=True)
 export = Typer(help="Write weights, data, detections or scenarios for other tools.", no_args_is_help=True)
-scenarios = Typer(help="Make scenarios to drive.", no_args_is_help=True)
-Scenarios = Annotated[str, Option(help="A suite, a scenario file or a route file.")]
 
 
 @evaluate.command()
@@ -64,7 +62,10 @@ def world(
     ] = None,
     out: o.Out = Path("out/eval-world"),
     parts: Annotated[
-        str, Option(help="Some of forecast, actions, reactions, weather, hazards, edits, long_run, video.")
+        str,
+        Option(
+            help="Some of forecast, actions, reactions, risk, mining, weather, hazards, edits, long_run, video."
+        ),
     ] = "",
     samples: Annotated[int, Option(help="Scales how many cases each part tries.")] = 40,
     maps: o.Maps = None,
@@ -126,7 +127,7 @@ def submission(
 
 @export.command()
 def routes(
-    routes: Scenarios,
+    routes: o.Scenarios,
     out: Annotated[Path, Option(help="The XML file to write.")],
     maps: o.Maps = None,
     json: o.Json = False,
@@ -137,7 +138,7 @@ def routes(
 
 @export.command()
 def openscenario(
-    routes: Scenarios,
+    routes: o.Scenarios,
     out: o.Out,
     maps: o.Maps = None,
     limit: Annotated[int | None, Option(help="Only the first scenarios.")] = None,
@@ -145,19 +146,3 @@ def openscenario(
 ) -> None:
     """Scenarios, as OpenSCENARIO 1.2 files with their OpenDRIVE maps."""
     run(json, drivewm.export_openscenario, out, routes=routes, maps=maps, limit=limit)
-
-
-@scenarios.command()
-def make(
-    source: Annotated[
-        str, Argument(help='A YAML file, or a sentence such as "a truck cuts in on a rainy night".')
-    ],
-    out: Annotated[Path | None, Option(help="The JSON file to write. Default: one in out/.")] = None,
-    count: Annotated[int, Option("--count", "--limit", help="How many scenarios.")] = 10,
-    towns: Annotated[str, Option(help="Where, separated by commas. Default: generated towns.")] = "",
-    maps: o.Maps = None,
-    seed: o.Seed = 0,
-    json: o.Json = False,
-) -> None:
-    """Draw concrete scenarios from ranges or from a sentence."""
-    run(json, drivewm.make_scenarios, source, out=out, count=count, towns=o.names(towns), maps=maps, seed=seed)

@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 import drivewm
 from drivewm.cli import options as o
-from drivewm.cli.groups import evaluate, export, scenarios
+from drivewm.cli.groups import evaluate, export
 from drivewm.cli.output import run
+from drivewm.cli.scenarios import scenarios
 from drivewm.core.errors import InputError
 
 app = typer.Typer(
@@ -137,7 +138,7 @@ def generate(
     overrides: o.Overrides = None,
     model: o.Model = None,
     data: Annotated[Path | None, Option(help="Take the context from here. Default: start from nothing.")] = None,
-    log: Annotated[int, Option(help="Which log of the data, from 0.")] = 0,
+    log: o.Log = "0",
     start: Annotated[int, Option(help="The context's first frame.")] = 0,
     action: Annotated[
         str, Option(help="straight, left, right, brake, accelerate, none, SPEED,CURVATURE, or a CSV file.")
@@ -168,6 +169,36 @@ def generate(
         negative=negative,
         frames=frames,
         futures=futures,
+        config=config,
+        overrides=overrides or (),
+        seed=seed,
+        device=device,
+    )
+
+
+@app.command()
+def play(
+    overrides: o.Overrides = None,
+    model: o.Model = None,
+    data: Annotated[Path | None, Option(help="Start from here. Default: from nothing.")] = None,
+    log: o.Log = "0",
+    start: Annotated[int, Option(help="The context's first frame.")] = 0,
+    text: Annotated[str, Option(help="The first prompt.")] = "",
+    port: Annotated[int, Option(help="On 127.0.0.1.")] = 8770,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+    config: o.Config = "tiny",
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+) -> None:
+    """Steer the world model with the arrow keys, in a browser."""
+    drivewm.play(
+        browser=browser,
+        model=model,
+        data=data,
+        log=log,
+        start=start,
+        text=text,
+        port=port,
         config=config,
         overrides=overrides or (),
         seed=seed,

@@ -1,9 +1,11 @@
 """Hazards as typed parameters. A parameter that is left out is drawn from its range by the scenario's seed."""
 
-from typing import Annotated, ClassVar, Literal, TypeVar, get_args
+import json
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from drivewm.core.settings import Settings
 
@@ -12,6 +14,10 @@ Speed = Annotated[float, Field(gt=0, le=30)]
 Gap = Annotated[float, Field(ge=1, le=60)]
 # Seconds by which the other party reaches the point of conflict before the ego would.
 Lead = Annotated[float, Field(ge=-3, le=5)]
+Length = Annotated[float, Field(gt=0, le=20)]
+Seconds = Annotated[float, Field(ge=0, le=200)]
+Metres = Annotated[float, Field(ge=-2000, le=2000)]
+MOST_PLAYERS = 24
 UNSET: float = None  # type: ignore[assignment]  # stands until `drawn` replaces it
 
 
@@ -19,6 +25,7 @@ class Hazard(Settings):
     kind: str
     at: float = Field(ge=0)  # metres along the route; for junction hazards, anywhere on the approach
     RANGES: ClassVar[dict[str, tuple[float, float]]]
+    EXTREMES: ClassVar[dict[str, tuple[float, float]]]  # how far a search takes the numbers that make it hard
 
     def drawn(self: H, rng: np.random.Generator) -> H:
         """A copy with every parameter set. All are drawn, so that fixing one does not change the others."""
@@ -36,6 +43,7 @@ class LeadBrake(Hazard):
     deceleration: float = Field(UNSET, ge=1, le=10)
     wait: float = Field(UNSET, ge=0, le=30)
     RANGES: ClassVar = {"gap": (10, 16), "deceleration": (5, 8), "wait": (3, 6)}
+    EXTREMES: ClassVar = {"gap": (2, 16), "deceleration": (3, 10)}
 
 
 class CutIn(Hazard):
@@ -46,6 +54,7 @@ class CutIn(Hazard):
     gap: Gap = UNSET
     speed: Speed = UNSET
     RANGES: ClassVar = {"gap": (10, 15), "speed": (2.5, 4)}
+    EXTREMES: ClassVar = {"gap": (2, 16), "speed": (0.5, 7)}
 
 
 class HiddenPedestrian(Hazard):
@@ -55,6 +64,7 @@ class HiddenPedestrian(Hazard):
     speed: Speed = UNSET
     lead: Lead = UNSET
     RANGES: ClassVar = {"speed": (1.2, 2), "lead": (0, 0.4)}
+    EXTREMES: ClassVar = {"speed": (0.8, 4.5), "lead": (-1, 1.5)}
 
 
 class CrossingCyclist(Hazard):
@@ -64,6 +74,7 @@ class CrossingCyclist(Hazard):
     speed: Speed = UNSET
     lead: Lead = UNSET
     RANGES: ClassVar = {"speed": (2, 3.5), "lead": (-0.1, 0.3)}
+    EXTREMES: ClassVar = {"speed": (1.5, 8), "lead": (-1, 1.5)}
 
 
 class Obstacle(Hazard):
@@ -73,6 +84,7 @@ class Obstacle(Hazard):
     object: Literal["car", "truck", "barrier"] = "car"
     offset: float = Field(UNSET, ge=-2, le=0.5)  # from the lane's centre, positive to the left
     RANGES: ClassVar = {"offset": (-0.8, 0)}
+    EXTREMES: ClassVar = {"offset": (-2, 0.5)}
 
 
 class JunctionHazard(Hazard):
@@ -83,6 +95,7 @@ class JunctionHazard(Hazard):
     lead: Lead = UNSET
     headway: float = Field(UNSET, ge=1, le=10)
     RANGES: ClassVar = {"speed": (7, 10), "lead": (-0.1, 0.3), "headway": (1.5, 2.5)}
+    EXTREMES: ClassVar = {"speed": (4, 16), "lead": (-1.5, 1.5)}
 
 
 class RedLightRunner(JunctionHazard):
@@ -105,8 +118,36 @@ class Merge(JunctionHazard):
     vehicles: int = Field(3, ge=1, le=6)
 
 
+def _from_json(value: Any) -> Any:
+    """An XML attribute holds them as text."""
+    return json.loads(value) if isinstance(value, str) else value
+
+
+class Player(Settings):
+    label: Literal["car", "truck", "cyclist", "pedestrian", "barrier"]
+    size: tuple[Length, Length, Length]
+    path: tuple[tuple[Seconds, Metres, Metres, Metres], ...] = Field(min_length=2, max_length=1000)  # t, x, y, yaw
+
+    @model_validator(mode="after")
+    def _check_times(self) -> "Player":
+        if any(later[0] - earlier[0] < 0.01 for earlier, later in pairwise(self.path)):
+            raise ValueError("the path's times must rise")
+        return self
+
+
+class Replay(Hazard):
+    """Road users follow given paths, from when the ego's middle reaches `at`. Places are seen from there."""
+
+    kind: Literal["replay"] = "replay"
+    pace: float = Field(ge=1, le=30)  # the ego's speed that the paths were made for
+    actors: Annotated[tuple[Player, ...], BeforeValidator(_from_json)] = Field(max_length=MOST_PLAYERS)
+    RANGES: ClassVar = {}
+    EXTREMES: ClassVar = {}
+
+
 _Kinds = (
     LeadBrake | CutIn | HiddenPedestrian | CrossingCyclist | Obstacle | RedLightRunner | UnprotectedLeft | Merge
 )
-AnyHazard = Annotated[_Kinds, Field(discriminator="kind")]
+AnyHazard = Annotated[_Kinds | Replay, Field(discriminator="kind")]
+# Those that a few numbers decide, and that can be put anywhere.
 HAZARDS: dict[str, type[Hazard]] = {kind.model_fields["kind"].default: kind for kind in get_args(_Kinds)}

@@ -1,4 +1,4 @@
-"""Running independent jobs in a pool of processes."""
+"""Running independent jobs: in this process, in a pool of processes, or on a Ray cluster."""
 
 import multiprocessing
 import os
@@ -6,8 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from typing import TypeVar
 
 from drivewm.core.errors import InputError
@@ -30,46 +29,84 @@ def _set_up_worker(threads: int) -> None:
             torch.set_num_threads(threads)
 
 
-def _in_pool(work: Callable[[Job], None], jobs: dict[int, Job], workers: int) -> Iterator[int]:
-    """The numbers of the jobs that finish, until all have or a worker dies."""
+def _processes(count: int) -> Executor:
     context = multiprocessing.get_context("spawn")  # forking after torch has started its threads can hang
-    pool = ProcessPoolExecutor(workers, context, _set_up_worker, (1 if workers > 1 else 0,))
-    try:
-        if pool.submit(int).exception():
-            raise InputError('workers cannot start; in a script, call drivewm under `if __name__ == "__main__":`')
-        futures = {pool.submit(work, job): number for number, job in jobs.items()}
-        for future in as_completed(futures):
-            future.result()
-            yield futures[future]
-    except BrokenProcessPool:
-        return
-    finally:
-        pool.shutdown(cancel_futures=True)
+    pool = ProcessPoolExecutor(count, context, _set_up_worker, (1 if count > 1 else 0,))
+    if pool.submit(int).exception():
+        raise InputError('workers cannot start; in a script, call drivewm under `if __name__ == "__main__":`')
+    return pool
+
+
+class Workers:
+    """They stay up between calls of `run`. One worker means this process, unless `isolate` or `ray` is set.
+
+    Jobs leave their results in files, so that a rerun finds them too.
+    """
+
+    def __init__(self, count: int = 1, isolate: bool = False, ray: str | None = None, gpu: bool = False) -> None:
+        self.count, self.isolate, self.ray, self.gpu = count, isolate, ray, gpu
+        self._pool: Executor | None = None
+
+    @property
+    def here(self) -> bool:
+        return self.count == 1 and not self.isolate and not self.ray
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+        self._pool = None
+
+    def _start(self) -> Executor:
+        if not self.ray:
+            return _processes(self.count)
+        from drivewm.core.cluster import Cluster
+
+        return Cluster(self.ray, self.gpu)
+
+    def _finishing(self, work: Callable[[Job], None], jobs: dict[int, Job]) -> Iterator[int]:
+        """The numbers of the jobs that finish, until all have or a worker dies."""
+        self._pool = self._pool or self._start()
+        try:
+            futures = {self._pool.submit(work, job): number for number, job in jobs.items()}
+            for future in as_completed(futures):
+                future.result()
+                yield futures[future]
+        except BrokenExecutor:
+            self.close()
+
+    def run(
+        self, work: Callable[[Job], None], jobs: Sequence[Job], on_death: Callable[[Job], None] | None = None
+    ) -> Iterator[None]:
+        """Yields as each job ends.
+
+        After a worker's death the first unfinished job runs alone. If it dies again, it goes to `on_death`.
+        """
+        if self.here:
+            yield from map(work, jobs)
+            return
+        pending = dict(enumerate(jobs))
+        while pending:
+            for number in self._finishing(work, dict(pending)):
+                del pending[number]
+                yield
+            if pending:
+                suspect = pending.pop(min(pending))
+                if not list(self._finishing(work, {0: suspect})):
+                    if on_death is None:
+                        raise InputError("a worker process died twice on the same job; it may be out of memory")
+                    on_death(suspect)
+                yield
 
 
 def run_jobs(
-    work: Callable[[Job], None],
-    jobs: Sequence[Job],
-    workers: int,
-    isolate: bool = False,
-    on_death: Callable[[Job], None] | None = None,
+    work: Callable[[Job], None], jobs: Sequence[Job], count: int, isolate: bool = False
 ) -> Iterator[None]:
-    """Yields as each job ends. One worker means this process, unless `isolate` is set.
-
-    After a worker's death the first unfinished job runs alone. If it dies again, it goes to `on_death`.
-    """
-    if workers == 1 and not isolate:
-        yield from map(work, jobs)
-        return
-    pending = dict(enumerate(jobs))
-    while pending:
-        for number in _in_pool(work, dict(pending), min(workers, len(pending))):
-            del pending[number]
-            yield
-        if pending:
-            suspect = pending.pop(min(pending))
-            if not list(_in_pool(work, {0: suspect}, 1)):
-                if on_death is None:
-                    raise InputError("a worker process died twice on the same job; it may be out of memory")
-                on_death(suspect)
-            yield
+    """With workers of its own."""
+    with Workers(count, isolate) as workers:
+        yield from workers.run(work, jobs)

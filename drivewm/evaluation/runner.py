@@ -9,7 +9,7 @@ from typing import Any
 from drivewm.core.driving import Agent, Simulator
 from drivewm.core.errors import SimulatorLost, reading
 from drivewm.core.files import claim, exclusive, read_json, write_json
-from drivewm.core.parallel import run_jobs
+from drivewm.core.parallel import Workers
 from drivewm.core.progress import track
 from drivewm.core.scenario import Scenario
 from drivewm.sim.episode import USUAL, Conditions, Episode, Watcher, patiently, run_episode, undriven
@@ -73,14 +73,14 @@ def _finished(path: Path) -> bool:
 
 
 def run_routes(
-    trial: Trial, scenarios: Sequence[Scenario], about: dict[str, Any], out: Path, workers: int, isolate: bool
+    trial: Trial, scenarios: Sequence[Scenario], about: dict[str, Any], out: Path, workers: Workers
 ) -> list[Episode]:
     """`about` identifies the run. It goes into the results, and a folder that holds another run is refused."""
-    with exclusive(out):
+    with exclusive(out), workers:
         claim(out, "drive.json", about, owned=("routes", "results.json", "report.html"))
         paths = [video_path(out, index).with_suffix(".json") for index in range(len(scenarios))]
         jobs = [(trial, scenario, path) for scenario, path in zip(scenarios, paths) if not _finished(path)]
-        finished = run_jobs(_drive, jobs, workers, isolate=isolate, on_death=_fail)
+        finished = workers.run(_drive, jobs, on_death=_fail)
         for _ in track(finished, "driving", len(paths), done=len(paths) - len(jobs)):
             pass
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from drivewm.core.errors import InputError, reading
-from drivewm.core.files import check_version, digest, read_json
+from drivewm.core.files import check_version, digest, read_json, write_json
 from drivewm.core.scenario import Scenario
 from drivewm.core.settings import PRESETS, Settings
 from drivewm.sim.hazards.scripts import APART, scatter_hazards
@@ -30,6 +30,11 @@ def read_scenarios(path: Path) -> tuple[Scenario, ...]:
     check_version(path, values, FORMAT, VERSION)
     with reading(path):
         return ScenarioFile.model_validate(values).scenarios
+
+
+def write_scenarios(path: Path, scenarios: Sequence[Scenario]) -> Path:
+    write_json(path, ScenarioFile(scenarios=tuple(scenarios)).model_dump(mode="json", exclude_none=True))
+    return path
 
 
 def listed_routes(routes: str | Path, towns: Sequence[str] = (), limit: int | None = None) -> list[FileRoute]:

@@ -1,4 +1,4 @@
-"""Reports, each one self-contained HTML file."""
+"""HTML pages from templates. Reports hold their pictures and videos."""
 
 import base64
 from io import BytesIO
@@ -21,10 +21,14 @@ def _inline_image(image: Image) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def render(template: str, **values: Any) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
     environment.filters.update(inline_video=_inline_video, inline_image=_inline_image)
+    return environment.get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(environment.get_template(template).render(values), encoding="utf-8")
+        scratch.write_text(render(template, **values), encoding="utf-8")

@@ -11,6 +11,7 @@ from drivewm.core.driving import Agent, Control, Observation, Tick
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array, flatten, interpolate, transform_points
 from drivewm.core.grid import BevGrid
+from drivewm.core.rig import Camera, Lidar, Rig
 from drivewm.lidar.occupancy import relief
 from drivewm.planning.planner import Plan
 from drivewm.report.pictures import Line, panel, top_down
@@ -18,6 +19,7 @@ from drivewm.report.video import video_writer
 from drivewm.sim.episode import Watcher
 
 FRAMES_PER_SECOND, CRF = 2, 36
+ONLOOKER = Rig(lidar=Lidar(), cameras=(Camera(),), rate_hz=FRAMES_PER_SECOND)  # for agents without sensors
 GRID = BevGrid(-12, -24, 0.4, 0.4, 120, 160)
 ROUTE, CHOSEN = (80, 170, 255), (255, 255, 255)
 CHEAP, MIDDLING, COSTLY = (60, 220, 110), (240, 200, 60), (235, 70, 60)

@@ -1,10 +1,12 @@
 """Scenarios as a Leaderboard 2 route file."""
 
+import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from drivewm.core.hazards import Replay
 from drivewm.core.route import SPACING
 from drivewm.core.scenario import Scenario, Waypoint
 from drivewm.core.xml import add
@@ -31,6 +33,9 @@ def routes_element(scenarios: Sequence[Scenario], maps: Path | None) -> Element:
             _place(waypoints, "position", waypoint)
         line = plan_route(load_town(scenario.town, maps), scenario.waypoints, f"route {scenario.name}").route
         for rank, hazard in enumerate(scenario.hazards):
+            if isinstance(hazard, Replay):  # which no type of the Leaderboard's is like
+                add(staged, EXTRAS, **hazard.model_dump() | {"actors": json.dumps(hazard.model_dump()["actors"])})
+                continue
             kind, index = STAND_INS[hazard.kind][0], min(round(hazard.at / SPACING), len(line.points) - 1)
             element, (x, y, z) = add(staged, "scenario", name=f"{kind}_{rank + 1}", type=kind), line.points[index]
             _place(element, "trigger_point", Waypoint(x=x, y=y, z=z, yaw=line.yaw[index]))

@@ -125,3 +125,14 @@ def read_sentence(sentence: str) -> Template:
         what = f"cannot stage {' '.join(unknown)!r}" if unknown else "describes nothing"
         raise InputError(f"{place}: {what}; it knows weather, time of day, traffic and {', '.join(HAZARDS)}")
     return Template(values, place)
+
+
+def hazards_named(text: str) -> list[str]:
+    """Those that a free text mentions, for labelling. Words that it does not know are passed over."""
+    words = _Words(text)
+    actors = {actor for actor, pattern in ACTORS.items() if words.has(pattern)}
+    return [
+        kind
+        for kind, (pattern, players, _) in EVENTS.items()
+        if words.has(pattern) and ("car" in players or actors & {*players})
+    ]

@@ -1,5 +1,6 @@
 """A family of scenarios: what is fixed, what ranges, and what is one of several."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -23,11 +24,15 @@ class Outline(Settings):
     length: float = Field(ge=60, le=5000)
 
 
+def is_range(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and all(type(end) in (int, float) for end in value)
+
+
 def drawn(value: Any, rng: np.random.Generator) -> Any:
     """A pair of numbers is a range, and any other list is a choice."""
     if not isinstance(value, list):
         return value
-    if len(value) == 2 and all(type(end) in (int, float) for end in value):
+    if is_range(value):
         return round(float(rng.uniform(*sorted(value))), 2)
     return value[rng.integers(len(value))]
 
@@ -40,6 +45,15 @@ def weathers_called(name: str) -> list[Weather]:
         for preset, weather in WEATHERS.items()
         if words == {preset.lower()} or words <= {weather.condition, weather.time_of_day}
     ]
+
+
+def weathers_named(name: str, place: str) -> list[Weather]:
+    if found := weathers_called(name):
+        return found
+    raise InputError(
+        f"{place}: {name[:40]} is not allowed; choose from {', '.join(CONDITIONS)}, "
+        f"or {', '.join(TIMES)}, or one of each, or a preset such as HardRainNight"
+    )
 
 
 def _allowed(kind: type[Settings], name: str) -> str:
@@ -100,7 +114,14 @@ class Template:
         _check(Outline, {"length": self.length}, f"{source}: ", {})
         self.traffic = _lowered(values.get("traffic", {}))
         _check(Traffic, self.traffic, f"{source}: traffic.", {})
-        self.weathers = [self._weathers(name) for name in _names(values.get("weather") or list(CONDITIONS))]
+        self.weathers = [
+            weathers_named(name, f"{source}: weather")
+            for name in _names(values.get("weather") or list(CONDITIONS))
+        ]
+
+    def in_towns(self, towns: Sequence[str]) -> "Template":
+        """With none, it keeps its own."""
+        return Template(self.values | {"town": list(towns)}, self.source) if towns else self
 
     def _hazards(self, listed: Any) -> list[dict[str, Any]]:
         listed = listed if isinstance(listed, list) else [listed]
@@ -113,14 +134,6 @@ class Template:
                 raise InputError(f"{place}kind: {str(kind)[:40]} is not allowed; choose from {', '.join(HAZARDS)}")
             _check(HAZARDS[kind], hazard, place, {"at": 0})
         return hazards
-
-    def _weathers(self, name: str) -> list[Weather]:
-        if found := weathers_called(name):
-            return found
-        raise InputError(
-            f"{self.source}: weather: {name[:40]} is not allowed; choose from {', '.join(CONDITIONS)}, "
-            f"or {', '.join(TIMES)}, or one of each, or a preset such as HardRainNight"
-        )
 
     def draw_hazard(self, number: int, rng: np.random.Generator) -> tuple[Hazard, set[str]]:
         """With every parameter set, and the names of those that the template decides."""

@@ -34,6 +34,7 @@ class Conditions:
     track: str = "map"
     deadline_ms: float | None = None  # without one the simulator waits, and runs repeat exactly
     onlooker: Rig | None = None  # sensors for the watcher, where the agent has none
+    until_infraction: bool = False  # end at the first
 
 
 USUAL = Conditions()
@@ -108,7 +109,7 @@ def run_episode(
         )
         referee = Referee(town, rules, tick)
         referee.failure = "Agent couldn't be set up" if error else ""
-        while not referee.finished:
+        while not (referee.finished or (conditions.until_infraction and referee.faulted)):
             tick = replace(tick, observation=degrade(tick.observation)) if degrade else tick
             asked = time.perf_counter()
             try:

@@ -28,7 +28,7 @@ from drivewm.sim.traffic.lights import RED
 from drivewm.sim.world import World
 
 # Raise it whenever the same scenario and controls would give another episode.
-REVISION = 1
+REVISION = 2
 LABEL_RANGE = 85.0
 
 

@@ -6,6 +6,7 @@ from drivewm.evaluation.world.actions import measure_actions
 from drivewm.evaluation.world.forecast import measure_forecast
 from drivewm.evaluation.world.hazards import measure_hazards
 from drivewm.evaluation.world.reactions import measure_reactions
+from drivewm.evaluation.world.risk import measure_risk
 from drivewm.evaluation.world.scenes import measure_edits, measure_long_run
 from drivewm.evaluation.world.subject import Figures, Subject
 from drivewm.evaluation.world.video import measure_video
@@ -15,6 +16,7 @@ MEASURES: dict[str, tuple[Callable[[Subject], Figures], str | None]] = {
     "forecast": (measure_forecast, "LiDAR"),
     "actions": (measure_actions, None),
     "reactions": (measure_reactions, "labelled objects"),
+    "risk": (measure_risk, "labelled objects"),
     "weather": (measure_weather, "camera"),
     "hazards": (measure_hazards, "labelled objects"),
     "edits": (measure_edits, "labelled objects"),

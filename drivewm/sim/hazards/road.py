@@ -13,7 +13,7 @@ from drivewm.sim.traffic.actors import CAR, CYCLIST, DRIVER, FIXED, GLIDER, LABE
 from drivewm.sim.traffic.plans import divert
 from drivewm.sim.world import World
 
-RELEASED_SPEED = 11.0
+RELEASED_SPEED, CAREFUL_GAP = 11.0, 10.0
 
 
 class RoadScript(Script):
@@ -44,7 +44,10 @@ def _gap_ahead(world: World, actor: np.void) -> float:
 
 def _pace(world: World, actor: np.void, gap: float) -> None:
     """Pull away as the ego comes up, and stay `gap` ahead of it."""
-    actor["cruise"] = min(max(world.ego.speed + 0.35 * (gap - _gap_ahead(world, actor)), 0.0), 15.0)
+    ahead = _gap_ahead(world, actor)
+    # It must not wait for a careful ego to come closer than that ever would.
+    wanted = max(world.ego.speed + 0.35 * (gap - ahead), 0.35 * (CAREFUL_GAP - ahead))
+    actor["cruise"] = min(max(wanted, 0.0), 15.0)
 
 
 def _release(actor: np.void) -> None:

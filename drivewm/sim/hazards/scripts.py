@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from drivewm.core.hazards import HAZARDS, CutIn, Hazard, JunctionHazard, Obstacle
+from drivewm.core.hazards import HAZARDS, CutIn, Hazard, JunctionHazard, Obstacle, Replay
 from drivewm.sim.hazards.junction import JunctionScript, find_meeting
+from drivewm.sim.hazards.replay import ReplayScript
 from drivewm.sim.hazards.road import CrossingScript, CutInScript, LeadBrakeScript, ObstacleScript
 from drivewm.sim.hazards.stage import Script, open_road
 from drivewm.sim.maps.routing import LaneRoute
@@ -26,6 +27,8 @@ APART = 60.0
 
 def script_for(hazard: Hazard, town: Town, way: LaneRoute) -> Script | None:
     """None where the route has no place for it."""
+    if isinstance(hazard, Replay):
+        return ReplayScript(hazard) if hazard.at < way.route.length else None
     if isinstance(hazard, JunctionHazard):
         meeting = find_meeting(hazard, town.network, way)
         return JunctionScript(hazard, meeting) if meeting else None

@@ -8,7 +8,7 @@ from drivewm.core.route import SPACING
 from drivewm.sim.maps.town import Town
 from drivewm.sim.scoring.criteria import STANDING, Collisions, Findings, Moment, OffLanes, Slowness, StopLines
 from drivewm.sim.scoring.results import RouteRecord, Scores
-from drivewm.sim.scoring.rules import Rules
+from drivewm.sim.scoring.rules import TOO_SLOW, Rules
 
 GOAL_SHARE, GOAL_RADIUS = 0.99, 10.0
 LOST, WANDERING, WANDERING_SHARE = 30.0, 15.0, 0.3
@@ -33,6 +33,11 @@ class Referee:
     @property
     def finished(self) -> bool:
         return self.completed or bool(self.failure)
+
+    @property
+    def faulted(self) -> bool:
+        """Whether the route can no longer be a success."""
+        return any(kind != TOO_SLOW for _, kind in self.findings.timeline)
 
     @property
     def completion(self) -> float:

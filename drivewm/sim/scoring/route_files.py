@@ -67,7 +67,10 @@ def _route(element: Element, path: Path) -> FileRoute:
         WeatherAt(weather=DEFAULT_WEATHER),
     )
     triggers, hazards = [], []
-    for child in element.iterfind("scenarios/scenario"):
+    for child in element.iterfind("scenarios/*"):
+        if child.tag != "scenario":
+            hazards += [child.attrib] * (child.tag == EXTRAS)
+            continue
         kind, trigger = text_of(child, "type", place), child.find("trigger_point")
         if trigger is None:
             raise InputError(f"{place}: a <scenario> of type {kind} has no <trigger_point>")

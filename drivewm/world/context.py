@@ -1,0 +1,53 @@
+"""The frames of a log that lead up to a future."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from drivewm.core.errors import InputError
+from drivewm.core.frame import Frame
+from drivewm.core.log import Log
+from drivewm.core.rig import Rig
+from drivewm.data.clips import TIME_TOLERANCE, Span
+from drivewm.data.readers import open_data
+from drivewm.data.resampling import resampled_frame
+from drivewm.data.sensors import nearest
+from drivewm.world.commands import CRUISING_SPEED
+from drivewm.world.config import WorldConfig
+
+
+def find_log(data: str | Path, wanted: int | str) -> Log:
+    """By its name, or its number from 0."""
+    logs = open_data(data).logs
+    if named := [log for log in logs if log.name == wanted]:
+        return named[0]
+    if not str(wanted).isdecimal():
+        raise InputError(f"{data}: has no log called {wanted}; the first is {logs[0].name}")
+    if int(wanted) >= len(logs):
+        raise InputError(f"{data}: has {len(logs)} logs, so --log {wanted} is past the last")
+    return logs[int(wanted)]
+
+
+def context_from(log: Log, start: int, shape: WorldConfig, rig: Rig) -> list[Frame]:
+    clips = Span(log, start, len(log)).clips(shape.history + 1, shape.step_s)
+    if not len(clips):
+        raise InputError(
+            f"{log.name}: has no {shape.history + 1} frames {shape.step_s:g} s apart from frame {start} on"
+        )
+    return [resampled_frame(log, index, rig) for index in clips[0].tolist()]
+
+
+def steps_from(log: Log, index: int, steps: int, step_s: float) -> list[int]:
+    """Up to `steps` frames after `index`, or before it for a negative `step_s`, as far as none is missing."""
+    if not 0 <= index < len(log):
+        raise InputError(f"{log.name}: has frames 0 to {len(log) - 1}, and no frame {index}")
+    found = nearest(log.times, log.times[index] + step_s * np.arange(1, steps + 1), TIME_TOLERANCE * abs(step_s))
+    return found[np.logical_and.accumulate(found >= 0)].tolist()
+
+
+def last_speed(context: Sequence[Frame]) -> float:
+    if not context:
+        return CRUISING_SPEED
+    before, last = context[-2:]
+    return float(np.linalg.norm((last.world_from_ego - before.world_from_ego)[:2, 3]) / (last.time - before.time))
