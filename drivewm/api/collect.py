@@ -9,7 +9,7 @@ from drivewm.api.config import check_at_least, load_config, server_overrides
 from drivewm.api.simulators import choose_simulator
 from drivewm.core.errors import InputError
 from drivewm.core.files import claim, exclusive
-from drivewm.core.parallel import run_jobs
+from drivewm.core.parallel import Workers
 from drivewm.core.progress import track
 from drivewm.core.rig import Rig
 from drivewm.data.recording import Recording
@@ -35,6 +35,7 @@ def collect(
     seed: int = 0,
     device: str = "auto",
     workers: int = 1,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """Record `limit` episodes, in new training towns or on `routes`. A rerun adds what is missing."""
     check_at_least(1, limit=limit, workers=workers)
@@ -49,7 +50,7 @@ def collect(
             )
         _require_sensors(settings.rig, Rig.model_validate(pupil.make().rig), pupil.name)
     needed = [entry.scenario.town for entry in listed_routes(routes, towns)] if routes else []
-    simulator = choose_simulator(sim, settings.carla, maps, needed, workers)
+    simulator = choose_simulator(sim, settings.carla, maps, needed, workers, ray)
     folder = simulator.maps
     listed = load_routes(routes, maps=folder, towns=towns) if routes else []
     about = {
@@ -78,11 +79,11 @@ def collect(
                 pupil.make if pupil else None,
             )
         )
-    with exclusive(out):
+    with exclusive(out), Workers(workers, simulator.isolate, ray, bool(pupil and pupil.gpu)) as pool:
         claim(out, "collect.json", about, owned=(takes[0].folder.name,))
         missing = [take for take in takes if not take.folder.exists()]
         for _ in track(
-            run_jobs(record, missing, workers, simulator.isolate),
+            pool.run(record, missing),
             "collecting",
             len(takes),
             done=len(takes) - len(missing),

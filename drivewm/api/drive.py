@@ -51,6 +51,7 @@ def drive(
     seed: int = 0,
     device: str = "auto",
     workers: int = 1,
+    ray: str | None = None,
     isolate: bool = False,
 ) -> dict[str, Any]:
     """Score an agent in closed loop, and write Leaderboard results and a report to `out`. A rerun resumes.
@@ -70,7 +71,7 @@ def drive(
     chosen = choose_agent(agent, model, settings.planner, device)
     scoring = rules_named(rules or usual_rules(routes))
     needed = [entry.scenario.town for entry in listed_routes(routes, towns, limit)]
-    simulator = choose_simulator(sim, settings.carla, maps, needed, workers)
+    simulator = choose_simulator(sim, settings.carla, maps, needed, workers, ray)
     folder = simulator.maps
     trial = Trial(simulator.make, chosen.make, scoring, folder, conditions, filming if video else None)
     scenarios = load_routes(routes, maps=folder, towns=towns, limit=limit, hazard_every=hazard_every)
@@ -92,7 +93,11 @@ def drive(
         require_comparable(about, read_entries([other])[0].about, other)
     out = Path(out or Path("out") / f"drive-{digest(json.dumps(about))[:8]}")
     episodes = run_routes(
-        trial, reseeded(scenarios, seed), about, out, Workers(workers, isolate or simulator.isolate)
+        trial,
+        reseeded(scenarios, seed),
+        about,
+        out,
+        Workers(workers, isolate or simulator.isolate, ray, chosen.gpu),
     )
 
     write_drives(out / "report.html", read_entries([out, *map(Path, compare)]))

@@ -9,11 +9,12 @@ from drivewm.api.collect import collect
 from drivewm.api.config import check_at_least, choose_device, find_run, load_config
 from drivewm.core.errors import InputError
 from drivewm.core.files import digest, read_json, write_json
-from drivewm.data.clips import Span, fingerprint
+from drivewm.data.clips import Span
+from drivewm.data.fingerprints import fingerprints
 from drivewm.data.readers import Corpus, Paths, open_corpus, open_data
 from drivewm.data.resampling import matching_cameras
 
-PARTS = ("forecast", "actions", "reactions", "risk", "weather", "hazards", "edits", "long_run", "video")
+PARTS = ("forecast", "actions", "reactions", "risk", "mining", "weather", "hazards", "edits", "long_run", "video")
 FORMAT, VERSION = "drivewm-world-evaluation", 1
 # Towns follow from the seed. Collecting for training with this one would take a deliberate choice.
 UNSEEN_TOWNS = 7_000_000
@@ -83,7 +84,7 @@ def eval_world(
         "format": FORMAT,
         "version": VERSION,
         "weights": stages,
-        "data": digest(*map(fingerprint, corpus.logs)),
+        "data": digest(*fingerprints(corpus.logs).values()),
         "sampling": sampling.model_dump(mode="json"),
         "samples": samples,
         "seed": seed,

@@ -90,7 +90,7 @@ def search_scenarios(
     about |= {"space": digest(repr([each.values for each in templates])), "method": method.lower(), "seed": seed}
     out, space = Path(out or Path("out") / f"search-{digest(json.dumps(about))[:8]}"), Space(templates, folder)
 
-    with exclusive(out), Workers(workers, isolate, ray, gpu) as pool:
+    with exclusive(out, "cases", "clips"), Workers(workers, isolate, ray, gpu) as pool:
         claim(out, "search.json", about, owned=("cases", "clips", "failures.json", "gallery.html"))
         try_out = partial(Docket(trial, out / "cases").cases, workers=pool)
         sampler = METHODS[method.lower()](space, np.random.default_rng([seed, 6]))
@@ -144,7 +144,7 @@ def scenario_gallery(
     trial, about, _ = _trial(agent, model, folder, towns, config, overrides, device)
     about["suite"] = Path(routes).name
     out = Path(out or Path("out") / f"gallery-{digest(json.dumps(about))[:8]}")
-    with exclusive(out), Workers(workers, isolate) as pool:
+    with exclusive(out, "cases", "clips"), Workers(workers, isolate) as pool:
         claim(out, "gallery.json", about, owned=("clips", "gallery.html"))
         verdicts, clips = film_scenarios(trial, scenarios, out / "clips", pool)
         page = write_gallery(

@@ -31,7 +31,12 @@ def require_carla(purpose: str) -> None:
 
 
 def choose_simulator(
-    name: str, config: CarlaConfig, maps: str | Path | None, towns: Sequence[str], workers: int
+    name: str,
+    config: CarlaConfig,
+    maps: str | Path | None,
+    towns: Sequence[str],
+    workers: int,
+    ray: str | None = None,
 ) -> ChosenSimulator:
     """Without `maps`, CARLA is asked for those of `towns`."""
     folder = Path(maps) if maps else None
@@ -39,6 +44,8 @@ def choose_simulator(
         raise InputError(f"unknown simulator {name!r}; choose from {', '.join(SIMULATORS)}")
     if name.lower() == "embedded":
         return ChosenSimulator(partial(EmbeddedSimulator, folder), {"simulator": EmbeddedSimulator.name}, folder)
+    if ray:
+        raise InputError("--ray spreads only the embedded simulator; for CARLA, give each of --workers a server")
     require_carla("--sim carla")
     wanted = [] if folder else sorted(town for town in set(towns) if not GENERATED.fullmatch(town))
     with TemporaryDirectory() as scratch:

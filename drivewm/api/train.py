@@ -1,7 +1,7 @@
 """`drivewm train`."""
 
 import json
-import shutil
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 from drivewm.api.config import SHIPPED, Config, check_at_least, choose_device, find_run, load_config
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError, reading
-from drivewm.core.files import replacing
 from drivewm.data.readers import Corpus, Paths, open_corpus
 from drivewm.training.config import LIDAR_STAGES, STAGES, check_bev_fits, check_decoder_fits
 
@@ -28,6 +27,7 @@ def train(
     device: str = "auto",
     workers: int = 0,
     restart: bool = False,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """Train one stage, or "all", on one or more data sets. A rerun resumes; `restart` trains afresh.
 
@@ -45,6 +45,14 @@ def train(
         corpus.require(lidar=True)
     implied = _settings_of(start) if start else _sensors_of(corpus)
     lengths = (f"train.{name}.steps={steps}" for name in STAGES if steps)
+    # `accelerate launch` passes its options on in the environment.
+    asked = {
+        "shard=true": ("ACCELERATE_USE_FSDP", "true"),
+        "precision=bf16": ("ACCELERATE_MIXED_PRECISION", "bf16"),
+    }
+    implied += [
+        f"train.{name}.{it}" for it, (key, on) in asked.items() if os.environ.get(key) == on for name in STAGES
+    ]
     settings = load_config(config, [*implied, *overrides, *lengths])
     stages = settings.world_model_stages(corpus) if stage == "all" else [stage]
     if "tokenizer" in stages:
@@ -60,13 +68,22 @@ def train(
 
     device = choose_device(device)
     headers = train_stages(
-        stages, settings, corpus, run, start=start, seed=seed, device=device, workers=workers, restart=restart
+        stages,
+        settings,
+        corpus,
+        run,
+        start=start,
+        seed=seed,
+        device=device,
+        workers=workers,
+        restart=restart,
+        ray=ray,
     )
     summary = {
         name: header.model_dump(include={"identity", "step", "held_out"}) for name, header in headers.items()
     }
     result = {"out": str(out), "missing_frames": sum(log.missing_frames for log in corpus.logs), "stages": summary}
-    if "jepa" in stages:
+    if "jepa" in stages and os.environ.get("RANK", "0") == "0":
         from drivewm.report.lidar import write_lidar_report
 
         result["report"] = str(write_lidar_report(run.folder / "jepa.html", run, corpus, headers["jepa"].held_out))
@@ -89,11 +106,6 @@ def _settings_of(run: Run) -> list[str]:
 
 
 def _require_parents(stage: str, settings: Config, run: Run, start: Run | None) -> None:
-    """The stages that this one builds on come along unchanged from the run that is fine-tuned."""
+    """In the run itself, or else in the one that is fine-tuned."""
     for parent in settings.parents(stage):
-        if start and not run.path(parent).exists():
-            start.header(parent)
-            _require_parents(parent, settings, run, start)
-            with replacing(run.path(parent)) as scratch:
-                shutil.copyfile(start.path(parent), scratch)
-        run.header(parent)
+        (start if start and not run.path(parent).exists() else run).header(parent)

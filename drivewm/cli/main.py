@@ -69,6 +69,7 @@ def collect(
     seed: o.Seed = 0,
     device: o.Device = "auto",
     workers: o.Workers = None,
+    ray: o.Ray = None,
     json: o.Json = False,
 ) -> None:
     """Record logs in a simulator."""
@@ -90,6 +91,7 @@ def collect(
         seed=seed,
         device=device,
         workers=o.cores(workers) if sim.lower() == "embedded" else workers or 1,  # each needs a server
+        ray=ray,
     )
 
 
@@ -110,7 +112,8 @@ def train(
     limit: o.Logs = None,
     seed: o.Seed = 0,
     device: o.Device = "auto",
-    workers: Annotated[int, Option(help="Processes that load data.")] = 0,
+    workers: Annotated[int, Option(help="Processes that tokenise and load data.")] = 0,
+    ray: Annotated[str | None, Option(help="Tokenise on the Ray cluster at this address.")] = None,
     restart: Annotated[bool, Option("--restart", help="Train afresh, and replace the stage.")] = False,
     json: o.Json = False,
 ) -> None:
@@ -130,6 +133,7 @@ def train(
         device=device,
         workers=workers,
         restart=restart,
+        ray=ray,
     )
 
 
@@ -236,6 +240,7 @@ def drive(
     seed: o.Seed = 0,
     device: o.Device = "auto",
     workers: Annotated[int, Option(help="Routes to drive at once.")] = 1,
+    ray: o.Ray = None,
     json: o.Json = False,
 ) -> None:
     """Score an agent in closed loop. Running it again resumes."""
@@ -263,6 +268,7 @@ def drive(
         seed=seed,
         device=device,
         workers=workers,
+        ray=ray,
         isolate=":" in agent,
     )
     _require(result, fail_under)

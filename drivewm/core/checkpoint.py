@@ -40,12 +40,21 @@ class Header(Settings):
 def save_checkpoint(
     path: Path, tensors: dict[str, "Tensor"], provenance: Provenance, step: int, held_out: dict[str, float]
 ) -> Header:
-    from safetensors.torch import save
+    import torch
+    from safetensors.torch import save_file
 
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    header = Header(identity=digest(save(tensors)), provenance=provenance, step=step, held_out=held_out)
-    with replacing(path) as scratch:
-        scratch.write_bytes(save(tensors, {"drivewm": header.model_dump_json()}))  # save_file ignores the umask
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in sorted(tensors.items())}
+    if broken := next((name for name, tensor in tensors.items() if not tensor.isfinite().all()), None):
+        raise InputError(
+            f"{provenance.stage} diverged: {broken} is not finite; lower the learning rate and pass --restart"
+        )
+    contents = (tensor.reshape(-1).view(torch.uint8).numpy().data for tensor in tensors.values())
+    header = Header(identity=digest(*tensors, *contents), provenance=provenance, step=step, held_out=held_out)
+    with replacing(path) as scratch, reading(path, SafetensorError):
+        scratch.touch()
+        mode = scratch.stat().st_mode  # save_file ignores the umask
+        save_file(tensors, scratch, {"drivewm": header.model_dump_json()})
+        scratch.chmod(mode)
     return header
 
 

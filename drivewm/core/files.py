@@ -1,8 +1,10 @@
 """Writing files so that a crash never leaves half of one, and naming contents by their hash."""
 
+import errno
 import hashlib
 import json
 import os
+import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,18 +15,31 @@ from filelock import FileLock, Timeout
 
 from drivewm.core.errors import InputError, reading
 
+PARTIAL = ".partial-"
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that becomes `path` once the block has succeeded."""
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    scratch = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{path.name}")
     with reading(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield scratch
+        if scratch.is_file():  # or a power cut could leave the new name without the contents
+            with scratch.open("rb") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise InputError(f"{path}: {error.strerror}; make room, and run the command again") from error
     finally:
-        shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
+        _remove(scratch)
 
 
 def fresh(path: Path) -> Path:
@@ -53,8 +68,11 @@ def check_version(path: Path, header: Any, kind: str, newest: int) -> None:
 
 
 @contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Create an output folder and keep other drivewm processes out of it."""
+def exclusive(folder: Path, *inner: str) -> Iterator[None]:
+    """Create an output folder and keep other drivewm processes out of it.
+
+    What a killed run had half written, there or in the folders that match `inner`, is cleared away.
+    """
     with reading(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -62,6 +80,8 @@ def exclusive(folder: Path) -> Iterator[None]:
         except Timeout:
             raise InputError(f"{folder}: another drivewm process is writing here") from None
     with held:
+        for leftover in [path for place in (".", *inner) for path in folder.glob(f"{place}/{PARTIAL}*")]:
+            _remove(leftover)
         yield
 
 
@@ -89,7 +109,7 @@ def claim(folder: Path, name: str, settings: dict[str, Any], owned: Sequence[str
         raise InputError(f"{folder}: holds a run with other {changed}; use another --out")
 
 
-def digest(*parts: bytes | str) -> str:
+def digest(*parts: bytes | memoryview | str) -> str:
     """A short, stable identity for some content."""
     hashed = hashlib.sha256()
     for part in parts:

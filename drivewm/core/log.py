@@ -1,5 +1,7 @@
 """The protocol that every data set and recording is read through."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -36,6 +38,10 @@ class Log(Protocol):
     def points(self, index: int) -> Array: ...
 
     def image(self, index: int, camera: str) -> Array: ...
+
+    def files(self) -> Iterable[Path]:
+        """Those that its sensor readings come from. With its rig, poses, labels and captions, they identify it."""
+        ...
 
     def boxes(self, index: int) -> Array | None:
         """BOX records, or None where the frame has no labels."""

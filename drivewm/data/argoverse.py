@@ -106,6 +106,13 @@ class ArgoverseLog(Log):
     def _actions(self) -> Array:
         return log_actions(self)
 
+    def files(self) -> list[Path]:
+        sensors = self._folder / "sensors"
+        images = (
+            sensors / "cameras" / name / f"{stamp}.jpg" for name, shots in self._shots.items() for stamp in shots
+        )
+        return [*(sensors / "lidar" / f"{stamp}.feather" for stamp in self._stamps), *images]
+
     def points(self, index: int) -> Array:
         sweep = _table(
             self._folder / "sensors/lidar" / f"{self._stamps[index]}.feather", "x", "y", "z", "intensity"

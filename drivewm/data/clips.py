@@ -7,7 +7,6 @@ import numpy as np
 
 from drivewm.core.action import action_of
 from drivewm.core.errors import InputError
-from drivewm.core.files import digest
 from drivewm.core.geometry import Array, flatten
 from drivewm.core.log import Log
 from drivewm.data.sensors import nearest
@@ -32,6 +31,14 @@ def clip_indices(times: Array, length: int, step_s: float) -> Array:
     """(clips, length) indices of every run of frames that are `step_s` apart. No clip spans a gap."""
     indices = nearest(times, times[:, None] + step_s * np.arange(length), TIME_TOLERANCE * step_s)
     return indices[(indices >= 0).all(axis=1)]
+
+
+def frames_at_rate(times: Array, step_s: float) -> Array:
+    """The frames that are whole steps after the first. After a long gap, the steps start afresh."""
+    runs = np.split(np.arange(len(times)), 1 + np.flatnonzero(np.diff(times) > 2 * step_s))
+    slots = np.concatenate([np.arange(times[run[0]], times[run[-1]] + step_s / 2, step_s) for run in runs])
+    frames = nearest(times, slots, TIME_TOLERANCE * step_s)
+    return frames[frames >= 0]
 
 
 @dataclass(frozen=True)
@@ -96,12 +103,3 @@ def split(logs: Sequence[Log]) -> tuple[list[Span], list[Span]]:
     start = len(log) - max(int(HELD_OUT_SHARE * len(log)), 1)
     stop = int(np.searchsorted(log.times, log.times[start] - SPLIT_GAP_S))
     return ([Span(log, 0, stop)], [Span(log, start, len(log))]) if stop else (spans, [])
-
-
-def fingerprint(log: Log) -> str:
-    """Identifies a log by its name, rig, poses and first frame, wherever it is stored."""
-    first = log.points(0) if log.rig.lidar else log.image(0, log.rig.cameras[0].name) if log.rig.cameras else None
-    arrays = (
-        array.tobytes() for array in (log.times, log.world_from_ego, first, log.boxes(0)) if array is not None
-    )
-    return digest(log.name, log.rig.model_dump_json(), *arrays)

@@ -91,6 +91,9 @@ class VideoLog(Log):
                 raise ValueError("cannot be decoded")
             return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
 
+    def files(self) -> list[Path]:
+        return [self._path]
+
     def points(self, index: int) -> Array:
         raise InputError(f"{self.name}: has no LiDAR")
 

@@ -141,6 +141,11 @@ class Recording(Log):
     def _boxes(self) -> Array:
         return self._array("boxes.npy")
 
+    def files(self) -> list[Path]:
+        return sorted(
+            [*self.folder.glob(HEADER), *self.folder.rglob("[!.]*.npy"), *self.folder.glob("rgb/*/[!.]*.png")]
+        )
+
     def points(self, index: int) -> Array:
         return self._array(f"lidar/{index:06d}.npy") * _point_units(self.header.point_unit)
 

@@ -99,6 +99,7 @@ class ScanLog(Log):
         ):
             with reading(path, yaml.YAMLError):
                 settings = ScanSettings.model_validate(yaml.safe_load(path.read_bytes()) or {})
+        self._described = [path] if path else []
         nuscenes = paths[0].name.lower().endswith(".pcd.bin")  # five columns, and x to the right
         self._columns = settings.columns or (5 if nuscenes else 4)
         sample = np.concatenate(
@@ -120,6 +121,9 @@ class ScanLog(Log):
         )
         self.times = np.arange(len(paths)) / settings.rate_hz
         self.world_from_ego = np.broadcast_to(np.eye(4), (len(paths), 4, 4))
+
+    def files(self) -> list[Path]:
+        return [*self._paths, *self._described]
 
     def points(self, index: int) -> Array:
         return standard_points(

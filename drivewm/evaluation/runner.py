@@ -76,7 +76,7 @@ def run_routes(
     trial: Trial, scenarios: Sequence[Scenario], about: dict[str, Any], out: Path, workers: Workers
 ) -> list[Episode]:
     """`about` identifies the run. It goes into the results, and a folder that holds another run is refused."""
-    with exclusive(out), workers:
+    with exclusive(out, "routes"), workers:
         claim(out, "drive.json", about, owned=("routes", "results.json", "report.html"))
         paths = [video_path(out, index).with_suffix(".json") for index in range(len(scenarios))]
         jobs = [(trial, scenario, path) for scenario, path in zip(scenarios, paths) if not _finished(path)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from drivewm.core.batch import batch_norm
 from drivewm.lidar.neighbours import SUBMANIFOLD, Triple, Window
 from drivewm.lidar.sparse import SparseTensor
 from drivewm.lidar.spconv_tensor import SpconvTensor, spconv_has_cuda
@@ -33,10 +34,8 @@ def _batch_norm(channels: int) -> nn.BatchNorm1d:
     return nn.BatchNorm1d(channels, eps=1e-3, momentum=0.01)
 
 
-def _normalised(features: Tensor, norm: nn.Module) -> Tensor:
-    if norm.training and len(features) == 1:  # one site has no variance, and batch norm refuses it
-        return norm(features.expand(2, -1))[:1].clone()
-    return norm(features)
+def _normalised(features: Tensor, norm: nn.BatchNorm1d) -> Tensor:
+    return batch_norm(norm, features) if len(features) == 1 else norm(features)  # torch's refuses a single site
 
 
 def _conv_norm_relu(x: Sparse, convolution: SparseConv3d, norm: nn.BatchNorm1d) -> Sparse:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from drivewm.core.batch import divisor
 from drivewm.core.boxes import make_boxes
 from drivewm.core.geometry import Array, wrap_angle
 from drivewm.core.grid import BevGrid
@@ -53,7 +54,7 @@ def centre_losses(logits: Tensor, values: Tensor, targets: Targets) -> dict[str,
     peaks, probability = targets.heat == 1, logits.sigmoid()
     missed = (1 - probability).square() * F.logsigmoid(logits)
     imagined = (1 - targets.heat) ** 4 * probability.square() * F.logsigmoid(-logits)
-    count = peaks.sum().clamp(min=1)
+    count = divisor(peaks.sum())
     heat = -torch.where(peaks, missed, imagined).sum() / count
     box = ((values - targets.values).abs().sum(1) * targets.weight).sum() / count
     return {"loss": heat + 0.25 * box, "heat": heat, "box": box}

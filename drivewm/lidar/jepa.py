@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from drivewm.core.batch import divisor
 from drivewm.lidar.backbone import VoxelBackBone8x
 from drivewm.lidar.config import BEV_STRIDE, JepaConfig
 from drivewm.lidar.predictor import TOKENS, Predictor
@@ -61,7 +62,7 @@ def _embed(encoder: VoxelBackBone8x, voxels: Voxels, cells: Tensor) -> Tensor:
 
 
 def _mean(values: Tensor) -> Tensor:
-    return values.sum() / max(len(values), 1)
+    return values.sum() / divisor(values.new_tensor(len(values)))
 
 
 def variance_hinge(embeddings: Tensor, cells: Tensor) -> Tensor:
@@ -71,7 +72,7 @@ def variance_hinge(embeddings: Tensor, cells: Tensor) -> Tensor:
     mean = embeddings.new_zeros(size).index_add(0, sample, embeddings) / counts[:, None].clamp(min=1)
     squares = embeddings.new_zeros(size).index_add(0, sample, (embeddings - mean.index_select(0, sample)).square())
     shortfall = F.relu(size[1] ** -0.5 - (squares / (counts[:, None] - 1).clamp(min=1) + 1e-4).sqrt()).mean(1)
-    return (shortfall * (counts > 1)).sum() / (counts > 1).sum().clamp(min=1)
+    return (shortfall * (counts > 1)).sum() / divisor((counts > 1).sum())
 
 
 @torch.no_grad()

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from drivewm.core.batch import batch_norm
+
 TOKENS = 2  # the first rows of the input
 TAPS = 9
 
@@ -22,21 +24,6 @@ def _convolve(vectors: Tensor, windows: Tensor, convolution: nn.Conv2d) -> Tenso
     products = F.pad(vectors, (0, 0, 0, 1)) @ convolution.weight.permute(1, 2, 3, 0).flatten(1)
     rows = windows * TAPS + torch.arange(TAPS, device=windows.device)
     return F.embedding_bag(rows, products.view(-1, convolution.out_channels), mode="sum")
-
-
-def _weighted_norm(values: Tensor, counts: Tensor, norm: nn.BatchNorm1d) -> Tensor:
-    """Batch norm of rows that each stand for `counts` cells."""
-    if not norm.training:
-        return norm(values)
-    assert norm.running_mean is not None and norm.running_var is not None and norm.momentum is not None
-    cells = counts.sum()
-    values, shares = values.float(), (counts / cells)[:, None]
-    mean = (shares * values).sum(0)
-    variance = (shares * (values - mean).square()).sum(0)
-    with torch.no_grad():
-        norm.running_mean.lerp_(mean, norm.momentum)
-        norm.running_var.lerp_(variance * cells / (cells - 1).clamp(min=1), norm.momentum)
-    return torch.addcmul(norm.bias, values - mean, norm.weight * (variance + norm.eps).rsqrt())
 
 
 class Predictor(nn.Module):
@@ -58,7 +45,7 @@ class Predictor(nn.Module):
         )
         examples = torch.empty_like(counts).scatter_(0, distinct, places)
 
-        x = _weighted_norm(_convolve(vectors, windows[examples], self.conv1), counts, self.norm1).relu()
+        x = batch_norm(self.norm1, _convolve(vectors, windows[examples], self.conv1), counts).relu()
         x = self.norm2(_convolve(x, _around(distinct.view_as(rows), len(x)), self.conv2)).relu_()
         x = self.conv3(x.unflatten(0, rows.shape).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(0, 2)
         return self.norm3(x).index_select(0, wanted).relu_()

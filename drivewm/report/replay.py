@@ -1,6 +1,6 @@
 """Watching an agent drive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,15 +26,19 @@ CHEAP, MIDDLING, COSTLY = (60, 220, 110), (240, 200, 60), (235, 70, 60)
 COST_RANGE = 3.0  # above the chosen candidate's, where the colour is at its reddest
 
 
-def _scan(observation: Observation, frame: Frame) -> Image:
-    """The LiDAR from above, with the ground dim, and the route."""
+def scan_from_above(points: Array | None, lines: Sequence[Line] = ()) -> Image:
+    """With the ground dim."""
     layers = np.zeros((2, GRID.rows, GRID.columns))
-    if frame.points is not None:
-        occupied, height, _ = relief(frame.points[np.isfinite(frame.points).all(1)], GRID)
+    if points is not None:
+        occupied, height, _ = relief(points[np.isfinite(points).all(1)], GRID)
         layers = np.stack([occupied, height > 0])
+    return top_down(layers, GRID, lines)
+
+
+def _route_line(observation: Observation) -> Line:
     route = transform_points(np.linalg.inv(flatten(observation.world_from_ego)), observation.route.points[:, :2])
     nearest = int(np.hypot(*route.T).argmin())
-    return top_down(layers, GRID, [(route[max(nearest - 1, 0) : nearest + 50], ROUTE)])
+    return route[max(nearest - 1, 0) : nearest + 50], ROUTE
 
 
 def _candidate_lines(plan: Plan) -> Iterator[Line]:
@@ -63,7 +67,10 @@ def _imagination(plan: Plan) -> Image:
 def picture(agent: Agent, observation: Observation, frame: Frame) -> Array:
     """The cameras, the LiDAR and, for an agent with a `plan`, what it imagined and weighed."""
     plan = getattr(agent, "plan", None)
-    views = [_scan(observation, frame), *([_imagination(plan)] if isinstance(plan, Plan) else [])]
+    views = [
+        scan_from_above(frame.points, [_route_line(observation)]),
+        *([_imagination(plan)] if isinstance(plan, Plan) else []),
+    ]
     cameras = [image for image in frame.images.values() if np.ndim(image) == 3 and image.dtype == np.uint8]
     return panel(cameras[:1], views, f"{observation.time:.1f} s, {observation.speed:.1f} m/s")
 

@@ -29,12 +29,19 @@ def _widened(template: Template) -> Template:
     return Template(short | template.values | {"hazards": hazards}, template.source)
 
 
+def _searched(hazard: dict[str, Any]) -> dict[str, tuple[float, float]]:
+    spans = {name: span for name, span in hazard.items() if is_range(span) and name not in ("at", "vehicles")}
+    return {name: (min(span), max(span)) for name, span in spans.items() if min(span) < max(span)}
+
+
 class Space:
     """Numbers that a template leaves open range over their extremes. Templates differ in their hazards."""
 
     def __init__(self, templates: Sequence[Template], maps: Path | None) -> None:
         self.templates = {tuple(each["kind"] for each in one.hazards): _widened(one) for one in templates}
         self.maps = maps
+        self._ranges = {each: list(map(_searched, each.hazards)) for each in self.templates.values()}
+        self._longest = max(sum(map(len, ranges)) for ranges in self._ranges.values())
 
     def template_of(self, scenario: Scenario) -> Template:
         return self.templates[tuple(hazard.kind for hazard in scenario.hazards)]
@@ -45,18 +52,20 @@ class Space:
 
     def ranges(self, scenario: Scenario) -> list[dict[str, tuple[float, float]]]:
         """For each hazard, the numbers that are searched."""
-        return [
-            {
-                name: (min(span), max(span))
-                for name, span in hazard.items()
-                if is_range(span) and min(span) < max(span) and name not in ("at", "vehicles")
-            }
-            for hazard in self.template_of(scenario).hazards
+        return self._ranges[self.template_of(scenario)]
+
+    def position(self, scenario: Scenario) -> list[float]:
+        """Its searched numbers as shares of their ranges, filled up to one length for the whole space."""
+        shares = [
+            (getattr(hazard, name) - low) / (high - low)
+            for hazard, ranges in zip(scenario.hazards, self.ranges(scenario))
+            for name, (low, high) in ranges.items()
         ]
+        return shares + [0.0] * (self._longest - len(shares))
 
     def near(self, first: Scenario, second: Scenario) -> bool:
-        """The same hazards and looks, and no number a fifth of its range apart. Place and weather do not count."""
-        if _cast(first) != _cast(second):
+        """The same hazards and looks, and no number a fifth of its range apart."""
+        if cast_of(first) != cast_of(second):
             return False
         return all(
             abs(getattr(one, name) - getattr(other, name)) < NEAR * (high - low)
@@ -70,5 +79,9 @@ class Space:
         return self.ranges(scenario) if whole else [hazard.EXTREMES for hazard in scenario.hazards]
 
 
-def _cast(scenario: Scenario) -> list[tuple[Any, ...]]:
-    return [(hazard.kind, *(getattr(hazard, name, None) for name in LOOKS)) for hazard in scenario.hazards]
+def same_route(first: Scenario, second: Scenario) -> bool:
+    return (first.town, first.waypoints) == (second.town, second.waypoints)
+
+
+def cast_of(scenario: Scenario) -> tuple[tuple[Any, ...], ...]:
+    return tuple((hazard.kind, *(getattr(hazard, name, None) for name in LOOKS)) for hazard in scenario.hazards)

@@ -17,13 +17,17 @@ def _epoch_order(seed: int, epoch: int, size: int) -> Array:
 
 
 class Batches(Dataset):
-    """Item `step` is this process's share of that step's batch."""
+    """Item `step` is this process's share of that step's batch, in a part for each pass."""
 
-    def __init__(self, recipe: Recipe, seed: int, batch: int, rank: int = 0, processes: int = 1) -> None:
-        if batch % processes:
-            raise InputError(f"a batch of {batch} cannot be shared equally among {processes} processes")
+    def __init__(
+        self, recipe: Recipe, seed: int, batch: int, passes: int = 1, rank: int = 0, processes: int = 1
+    ) -> None:
+        if batch % (processes * passes):
+            raise InputError(
+                f"a batch of {batch} cannot be shared equally among {processes} processes and {passes} passes"
+            )
         self.recipe, self.seed, self.batch = recipe, seed, batch
-        self.places = range(rank, batch, processes)
+        self.parts = np.arange(batch).reshape(passes, processes, -1)[:, rank].tolist()
 
     def _sample(self, step: int, place: int) -> Any:
         clips = self.recipe.training
@@ -33,6 +37,6 @@ class Batches(Dataset):
 
     def __getitem__(self, step: int) -> Any:
         try:
-            return self.recipe.collate([self._sample(step, place) for place in self.places])
+            return [self.recipe.collate([self._sample(step, place) for place in part]) for part in self.parts]
         except InputError as error:  # raised in a worker, it would come back wrapped in a traceback
             return error

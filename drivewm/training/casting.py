@@ -32,7 +32,7 @@ class CastingRecipe(Recipe):
         self.training = balanced(self.training, self.shape.balance)
         own = replace(job, config=job.config.model_copy(update={"world": self.shape}))
         self.captions = cached_captions(own, "world")
-        self.cache = TokenCache(job.run, load_perception(job.run).to(job.device), job.corpus.logs)
+        self.cache = TokenCache(job, load_perception(job.run).to(job.device))
         self.model = Casting(self.captions.width)
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Tensor, Tensor]:

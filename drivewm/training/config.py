@@ -29,6 +29,7 @@ STAGES = {
     "policy": ("world", "signals"),
     "decoder": ("tokenizer",),
 }
+MACHINE_SETTINGS = {"compile", "recompute", "shard", "save_every_s"}
 LIDAR_STAGES = ("jepa", "detector")
 
 
@@ -43,9 +44,14 @@ class Schedule(Settings):
     weight_decay: float = Field(0.01, ge=0)
     clip: PositiveFloat = 1.0
     precision: Literal["fp32", "bf16"] = "fp32"
-    compile: bool = False  # torch.compile, which needs a C++ compiler on a CPU
+    accumulate: PositiveInt = 1  # passes that a batch is split into, to save memory
     failure_weight: int = Field(1, ge=1, le=100)  # how many times as often a log's failures are drawn
     held_out: PositiveInt = 64  # samples to measure at the end
+    # These suit a machine, and may change when a run resumes.
+    compile: bool = False  # torch.compile, which needs a C++ compiler on a CPU
+    recompute: bool = False  # activation checkpointing
+    shard: bool = False  # FSDP, where there are several processes
+    save_every_s: float = Field(60.0, ge=0)
 
 
 class Schedules(Settings):
@@ -77,7 +83,7 @@ class TrainingConfig(Settings):
         parts = {"model": getattr(self, stage), "train": getattr(self.train, stage)}
         if stage == "detector" and not self.detector.pretrained:
             parts["encoder"] = self.jepa
-        return {name: part.model_dump(mode="json") for name, part in parts.items()}
+        return {name: part.model_dump(mode="json", exclude=MACHINE_SETTINGS) for name, part in parts.items()}
 
     def world_model_stages(self, corpus: Corpus) -> list[str]:
         """What "all" trains, as far as the data has the labels for it."""

@@ -2,23 +2,29 @@
 
 import math
 import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
-from accelerate import Accelerator
+from accelerate import PartialState
 from accelerate.utils import send_to_device
+from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
+from drivewm.core.batch import shared_batches, total
 from drivewm.core.checkpoint import Provenance
-from drivewm.core.errors import InputError
-from drivewm.core.progress import track
+from drivewm.core.errors import InputError, reading
+from drivewm.core.interrupts import ignore_endings, postponed_ending
+from drivewm.core.progress import say, track
 from drivewm.training.batches import Batches
 from drivewm.training.config import Schedule
 from drivewm.training.muon import Muon, hidden_matrices
 from drivewm.training.recipe import Recipe
 from drivewm.training.resume import load_progress, save_progress
+from drivewm.training.spreading import Step, averaging, recompute_activations, spread, whole
 
-SAVE_EVERY_S = 60.0
 LOG_EVERY = 10
 
 
@@ -43,55 +49,85 @@ def _optimiser(recipe: Recipe, schedule: Schedule) -> Muon:
     return Muon(groups, weight_decay=schedule.weight_decay, fused=True)
 
 
+def _passes(wrapped: nn.Module, parts: Sequence[Any], device: torch.device, bf16: bool) -> dict[str, Tensor]:
+    """Accumulate the gradient of a step's batch, and return the means of its scalars."""
+    scalars = defaultdict(list)
+    for number, part in enumerate(parts, 1):
+        with averaging(wrapped, now=number == len(parts)):
+            with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+                results = wrapped(send_to_device(part, device))
+            (results["loss"] / len(parts)).backward()
+        for name, value in results.items():
+            scalars[name].append(value.detach())
+    return {name: torch.stack(values).mean() for name, values in scalars.items()}
+
+
 def fit(
     recipe: Recipe,
     schedule: Schedule,
     provenance: Provenance,
     progress: Path,
-    accelerator: Accelerator,
+    log: Callable[[dict[str, float], int], None],
     workers: int,
 ) -> None:
     """Train `recipe.model` to the last step. `progress` is where an unfinished run is saved and resumed."""
-    model = recipe.model.to(accelerator.device).train()
+    model, stage, processes = recipe.model.train(), provenance.stage, PartialState()
+    with reading(f"train.{stage}.batch", InputError):
+        batches = Batches(
+            recipe,
+            provenance.seed,
+            schedule.batch,
+            schedule.accumulate,
+            processes.process_index,
+            processes.num_processes,
+        )
+    if schedule.recompute:
+        recompute_activations(model)
+    if schedule.compile:
+        model.compile()
+    wrapped = spread(Step(recipe), recipe.device, schedule.shard)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = _optimiser(recipe, schedule)
     done = load_progress(progress, model, optimiser) if progress.exists() else 0
-    if schedule.compile:
-        model.compile()
-    wrapped, optimiser = accelerator.prepare(model, optimiser)
 
-    batches = Batches(
-        recipe, provenance.seed, schedule.batch, accelerator.process_index, accelerator.num_processes
-    )
     steps = range(done, schedule.steps)
-    loader = DataLoader(batches, batch_size=None, sampler=steps, num_workers=workers)
+    loader = DataLoader(
+        batches, batch_size=None, sampler=steps, num_workers=workers, worker_init_fn=ignore_endings
+    )
     saved_at = time.monotonic()
-    for step, batch in track(
-        zip(steps, loader), provenance.stage, schedule.steps, done, accelerator.is_main_process
-    ):
-        if isinstance(batch, InputError):
-            raise batch
-        recipe.before_step(step / schedule.steps)
-        rate, beta1 = one_cycle(step, schedule)
-        for group in optimiser.param_groups:
-            group.update(lr=rate * group["share"], betas=(beta1, 0.99))
-        with torch.autocast(accelerator.device.type, torch.bfloat16, enabled=schedule.precision == "bf16"):
-            scalars = wrapped(*recipe.arguments(send_to_device(batch, accelerator.device)))
-        accelerator.backward(scalars["loss"])
-        gradient_norm = accelerator.clip_grad_norm_(trained, schedule.clip)
-        if not gradient_norm.isfinite():
-            stage = provenance.stage
-            raise InputError(
-                f"{stage} diverged at step {step}; lower train.{stage}.learning_rate and pass --restart"
-            )
-        optimiser.step()
-        optimiser.zero_grad()
-        recipe.after_step(step / schedule.steps, scalars)
+    with postponed_ending() as ending, shared_batches(model):
+        for step, parts in track(zip(steps, loader), stage, schedule.steps, done, processes.is_main_process):
+            if isinstance(parts, InputError):
+                raise parts
+            recipe.before_step(step / schedule.steps)
+            rate, beta1 = one_cycle(step, schedule)
+            for group in optimiser.param_groups:
+                group.update(lr=rate * group["share"], betas=(beta1, 0.99))
+            scalars = _passes(wrapped, parts, recipe.device, schedule.precision == "bf16")
+            gradient_norm = whole(nn.utils.clip_grad_norm_(trained, schedule.clip))
 
-        if step % LOG_EVERY == 0:
-            values = {name: value.item() for name, value in (scalars | {"gradient_norm": gradient_norm}).items()}
-            accelerator.log(values | {"learning_rate": rate}, step)
-        if time.monotonic() - saved_at >= SAVE_EVERY_S and accelerator.is_main_process:
-            save_progress(progress, model, optimiser, provenance, step + 1)
-            saved_at = time.monotonic()
+            # All processes must agree on what comes next.
+            wishes = [bool(ending), time.monotonic() - saved_at >= schedule.save_every_s]
+            loss, stop, save = total(torch.cat([scalars["loss"][None], gradient_norm.new_tensor(wishes)])).tolist()
+            if not math.isfinite(loss + gradient_norm.item()):
+                raise InputError(
+                    f"{stage} diverged at step {step}; lower train.{stage}.learning_rate and pass --restart"
+                )
+            optimiser.step()
+            optimiser.zero_grad()
+            recipe.after_step(step / schedule.steps, scalars)
+
+            if step % LOG_EVERY == 0:
+                values = {
+                    name: value.item() for name, value in (scalars | {"gradient_norm": gradient_norm}).items()
+                }
+                log(values | {"loss": loss / processes.num_processes, "learning_rate": rate}, step)
+            if stop or save or step + 1 == schedule.steps:  # measuring, which comes last, may take long too
+                save_progress(progress, model, optimiser, provenance, step + 1)
+                saved_at = time.monotonic()
+            if stop:
+                processes.wait_for_everyone()  # a launcher kills the rest when one process ends
+                processes.on_main_process(say)(f"{stage}: saved at step {step + 1}; the same command carries on")
+                ending.insist()
+                break
     model.eval()

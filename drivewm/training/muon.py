@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from drivewm.training.spreading import shaped_like, whole
+
 MOMENTUM = 0.95
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 NARROWEST = 32
@@ -17,7 +19,7 @@ NARROWEST = 32
 def hidden_matrices(model: nn.Module) -> set[nn.Parameter]:
     layers = (module for module in model.modules() if isinstance(module, nn.Linear | nn.Conv2d | nn.Conv3d))
     weights: list[Any] = [layer.weight for layer in layers]
-    return {weight for weight in weights if min(len(weight), weight[0].numel()) >= NARROWEST}
+    return {weight for weight in weights if min(len(weight), weight.numel() // len(weight)) >= NARROWEST}
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:
@@ -40,14 +42,17 @@ class Muon(torch.optim.AdamW):
             alike = defaultdict(list)
             for weight in group["params"] if group["orthogonal"] else ():
                 if weight.grad is not None:
-                    alike[len(weight), weight[0].numel()].append(weight)
+                    alike[len(weight), weight.numel() // len(weight)].append(weight)
             for shape, weights in alike.items():
                 updates = orthogonalised(
-                    torch.stack([self._direction(weight).reshape(shape) for weight in weights])
+                    torch.stack([whole(self._direction(weight)).reshape(shape) for weight in weights])
                 )
                 for weight, update in zip(weights, updates):
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.add_(update.reshape(weight.shape), alpha=-0.2 * max(shape) ** 0.5 * group["lr"])
+                    weight.add_(
+                        shaped_like(weight, update.reshape(weight.shape)),
+                        alpha=-0.2 * max(shape) ** 0.5 * group["lr"],
+                    )
                     weight.grad = None  # so that AdamW passes it by
         super().step()
 
@@ -55,7 +60,5 @@ class Muon(torch.optim.AdamW):
         assert weight.grad is not None
         state = self.state[weight]
         if not state:
-            state.update(
-                momentum=torch.zeros_like(weight), step=torch.zeros(())
-            )  # AdamW loads no state without a step
+            state["momentum"] = torch.zeros_like(weight)
         return weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)

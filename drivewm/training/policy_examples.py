@@ -10,9 +10,8 @@ from drivewm.core.files import digest, replacing
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.rig import Rig
-from drivewm.data.clips import TIME_TOLERANCE, fingerprint, motions
+from drivewm.data.clips import frames_at_rate, motions
 from drivewm.data.resampling import resampled_images
-from drivewm.data.sensors import nearest
 from drivewm.planning.goal import open_road
 from drivewm.planning.policy_inputs import ALONG, OBJECT_VALUES, OWN_VALUES, Scene, policy_inputs
 from drivewm.sim.controller import RouteFollower
@@ -37,7 +36,8 @@ class PolicyExamples:
             load_perception(run).to(job.device),
             load_signal_reader(run).to(job.device),
         )
-        self._tokens = TokenCache(run, self._perception, job.corpus.logs)
+        self._tokens = TokenCache(job, self._perception)
+        self._fingerprints = job.fingerprints
         self._folder = (
             run.folder / "cache" / digest(*(run.header(stage).identity for stage in ("world", "signals")))
         )
@@ -47,16 +47,14 @@ class PolicyExamples:
 
     def of(self, log: Log) -> Array:
         """A record for each frame at the model's rate."""
-        path = self._folder / f"{fingerprint(log)}.npy"
+        path = self._folder / f"{self._fingerprints[log]}.npy"
         if not path.exists():
             with replacing(path) as scratch:
                 np.save(scratch, self._made(log, np.random.default_rng(int(path.stem, 16))))
-        return np.load(path)
+        return np.load(path, mmap_mode="r")
 
     def _made(self, log: Log, rng: np.random.Generator) -> Array:
-        times, step_s = log.times, self._shape.step_s
-        frames = nearest(times, np.arange(times[0], times[-1] + step_s / 2, step_s), TIME_TOLERANCE * step_s)
-        frames = frames[frames >= 0]
+        frames = frames_at_rate(log.times, self._shape.step_s)
         advised = log.advice()
         assert advised
         route, advice = advised

@@ -1,7 +1,7 @@
 """What a stage gives the training loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,9 @@ class Job:
     run: Run
     seed: int
     device: torch.device
+    fingerprints: Mapping[Log, str]
+    workers: int = 1  # that tokenise
+    ray: str | None = None
 
 
 class Recipe(ABC):

@@ -1,32 +1,49 @@
-"""The state of an unfinished stage: weights and optimiser moments, as one checkpoint."""
+"""The state of an unfinished stage: weights and optimiser moments, as one checkpoint.
+
+It is the same however many processes wrote it, so another number can carry on.
+"""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import torch
-from torch import nn
+from accelerate import PartialState
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from drivewm.core.checkpoint import Provenance, read_header, read_tensors, save_checkpoint
+from drivewm.core.errors import reading
+from drivewm.training.spreading import shaped_like, whole
+
+
+def gathered(tensors: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
+    """Every process calls it, and the main one gets them."""
+    pairs = ((name, whole(tensor)) for name, tensor in tensors)
+    return {name: tensor.cpu() for name, tensor in pairs if PartialState().is_main_process}
 
 
 def save_progress(path: Path, model: nn.Module, optimiser: Optimizer, provenance: Provenance, step: int) -> None:
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
-    for index, moments in optimiser.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": tensor for name, tensor in moments.items()}
-    save_checkpoint(path, tensors, provenance, step, {})
+    for index, moments in sorted(optimiser.state_dict()["state"].items()):
+        tensors |= {f"{index}/{name}": tensor for name, tensor in sorted(moments.items())}
+    if tensors := gathered(tensors.items()):
+        save_checkpoint(path, tensors, provenance, step, {})
 
 
 def load_progress(path: Path, model: nn.Module, optimiser: Optimizer) -> int:
     """Restore what `save_progress` wrote, and return the number of steps done."""
-    owners: dict[str, dict[str, Any]] = defaultdict(dict)
-    for key, tensor in read_tensors(path).items():
+    owners: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for key, tensor in sorted(read_tensors(path).items()):
         owner, name = key.split("/", 1)
         owners[owner][name] = tensor
-    model.load_state_dict(owners.pop("model"))
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": {int(index): owners[index] for index in owners}})
-    for weights, moments in optimiser.state.items():  # the fused step needs both in one memory layout
-        alike = [name for name, moment in moments.items() if moment.shape == weights.shape]
-        moments.update({name: torch.empty_like(weights).copy_(moments[name]) for name in alike})
+    weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+    with reading(path, RuntimeError, LookupError):
+        stored = owners.pop("model")
+        model.load_state_dict({name: shaped_like(own, stored[name]) for name, own in model.state_dict().items()})
+        for index, moments in owners.items():
+            weight = weights[int(index)]
+            optimiser.state[weight] = {
+                name: moment.to(weight.device, copy=True) if name == "step" else shaped_like(weight, moment)
+                for name, moment in moments.items()
+            }
     return read_header(path).step

@@ -1,22 +1,28 @@
 """Training one stage of a run: reuse it, resume it or refuse, then save it with its provenance."""
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from datetime import timedelta
 from importlib import import_module
+from pathlib import Path
 
 import torch
-from accelerate import Accelerator
+from accelerate import PartialState
 
 from drivewm.core.checkpoint import Header, Provenance, Run, read_header, save_checkpoint
 from drivewm.core.errors import InputError
-from drivewm.core.files import differences, digest, exclusive
+from drivewm.core.files import differences, digest, exclusive, replacing
 from drivewm.core.progress import say
 from drivewm.data.balance import with_failures_repeated
-from drivewm.data.clips import fingerprint
+from drivewm.data.fingerprints import fingerprints
 from drivewm.data.readers import Corpus
 from drivewm.training.config import TrainingConfig
 from drivewm.training.loop import fit
 from drivewm.training.recipe import Job, Recipe
+from drivewm.training.resume import gathered
+
+PATIENCE = timedelta(hours=12)  # the others wait while one process reads the data through, or measures
 
 
 def recipe_for(stage: str) -> Callable[[Job], Recipe]:
@@ -35,44 +41,73 @@ def train_stages(
     device: str,
     workers: int,
     restart: bool,
+    ray: str | None = None,
 ) -> dict[str, Header]:
     """Where the run `start` has a stage, training begins from its weights."""
-    data = digest(*(f"{fingerprint(span.log)} {span.start} {span.stop}" for span in corpus.training))
-    headers = {}
-    for stage in stages:
-        accelerator = Accelerator(
-            cpu=device == "cpu", log_with="tensorboard", project_dir=run.folder / "tensorboard"
-        )
-        origin = start if start and start.path(stage).is_file() else None
-        provenance = Provenance(
-            stage=stage,
-            config=config.of_stage(stage) | ({"start": origin.header(stage).identity} if origin else {}),
-            seed=seed,
-            data=data,
-            parents={parent: run.header(parent).identity for parent in config.parents(stage)},
-        )
-        with exclusive(run.folder) if accelerator.is_main_process else nullcontext():
-            job = Job(config, corpus, run, seed, accelerator.device)
-            _train(job, provenance, origin, accelerator, workers, restart)
-        headers[stage] = run.header(stage)
-    return headers
+    processes = PartialState(cpu=device == "cpu", timeout=PATIENCE)
+    with exclusive(run.folder, "progress", "cache", "cache/*") if processes.is_main_process else nullcontext():
+        with processes.main_process_first():
+            if start and processes.is_main_process:
+                _bring_parents(stages[0], config, run, start)
+            known = fingerprints(corpus.logs)
+        data = digest(*(f"{known[span.log]} {span.start} {span.stop}" for span in corpus.training))
+        job = Job(config, corpus, run, seed, processes.device, known, max(workers, 1), ray)
+        for stage in stages:
+            origin = start if start and start.path(stage).is_file() else None
+            provenance = Provenance(
+                stage=stage,
+                config=config.of_stage(stage) | ({"start": origin.header(stage).identity} if origin else {}),
+                seed=seed,
+                data=data,
+                parents={parent: run.header(parent).identity for parent in config.parents(stage)},
+            )
+            progress = run.folder / "progress" / f"{stage}.safetensors"
+            if restart and processes.is_main_process:
+                progress.unlink(missing_ok=True)  # the finished checkpoint stays until there is one to replace it
+            needed = restart or not _finished(run, progress, provenance)
+            processes.wait_for_everyone()
+            if needed:
+                _train(job, provenance, origin, progress, workers)
+            processes.wait_for_everyone()
+        return {stage: run.header(stage) for stage in stages}
 
 
-def _train(
-    job: Job, provenance: Provenance, origin: Run | None, accelerator: Accelerator, workers: int, restart: bool
-) -> None:
-    stage = provenance.stage
-    final, progress = job.run.path(stage), job.run.folder / "progress" / f"{stage}.safetensors"
-    if restart:
-        progress.unlink(missing_ok=True)  # the finished checkpoint stays until there is one to replace it
-    elif existing := next((path for path in (progress, final) if path.exists()), None):
+def _bring_parents(stage: str, config: TrainingConfig, run: Run, start: Run) -> None:
+    """The stages that this one builds on come along unchanged from the run that is fine-tuned."""
+    for parent in config.parents(stage):
+        if not run.path(parent).exists():
+            _bring_parents(parent, config, run, start)
+            with replacing(run.path(parent)) as scratch:
+                shutil.copyfile(start.path(parent), scratch)
+
+
+def _finished(run: Run, progress: Path, provenance: Provenance) -> bool:
+    existing = next((path for path in (progress, run.path(provenance.stage)) if path.exists()), None)
+    if existing:
         stored = read_header(existing).provenance.model_dump()
         if changed := next(differences(provenance.model_dump(), stored), None):
             raise InputError(f"{existing}: was trained with other {changed}; use another --out, or --restart")
-        if existing == final:
-            say(f"{stage}: already trained")
-            return
+        if existing != progress:
+            PartialState().on_main_process(say)(f"{provenance.stage}: already trained")
+    return existing not in (None, progress)
 
+
+@contextmanager
+def _board(folder: Path) -> Iterator[Callable[[dict[str, float], int], None]]:
+    """Logs to TensorBoard, from the main process."""
+    from torch.utils.tensorboard import SummaryWriter
+
+    with closing(SummaryWriter(str(folder))) if PartialState().is_main_process else nullcontext() as writer:
+
+        def log(values: dict[str, float], step: int) -> None:
+            for name, value in values.items() if writer else ():
+                writer.add_scalar(name, value, step)  # type: ignore[union-attr]
+
+        yield log
+
+
+def _train(job: Job, provenance: Provenance, origin: Run | None, progress: Path, workers: int) -> None:
+    stage, processes = provenance.stage, PartialState()
     torch.manual_seed(provenance.seed)
     recipe = recipe_for(stage)(job)
     if origin:
@@ -80,16 +115,17 @@ def _train(
     provenance = provenance.model_copy(update={"config": provenance.config | recipe.resolved()})
     schedule = getattr(job.config.train, stage)
     recipe.training = with_failures_repeated(recipe.training, schedule.failure_weight)
-    accelerator.init_trackers(stage)
-    try:
-        fit(recipe, schedule, provenance, progress, accelerator, workers)
-        if accelerator.is_main_process:
+    with _board(job.run.folder / "tensorboard" / stage) as log:
+        fit(recipe, schedule, provenance, progress, log, workers)
+        if schedule.shard and processes.use_distributed:  # one process measures, and so needs a whole model
+            weights, recipe = gathered(recipe.model.state_dict().items()), recipe_for(stage)(job)
+            if processes.is_main_process:
+                recipe.model.to(job.device).eval().load_state_dict(weights)
+        if processes.is_main_process:
             with torch.no_grad():
                 held_out = recipe.measure(schedule.held_out) if len(recipe.held_out) else {}
-            accelerator.log({f"held_out/{name}": value for name, value in held_out.items()}, schedule.steps)
-            save_checkpoint(final, recipe.trained().state_dict(), provenance, schedule.steps, held_out)
+            log({f"held_out/{name}": value for name, value in held_out.items()}, schedule.steps)
+            save_checkpoint(
+                job.run.path(stage), recipe.trained().state_dict(), provenance, schedule.steps, held_out
+            )
             progress.unlink(missing_ok=True)
-    finally:
-        for tracker in accelerator.trackers:
-            tracker.finish()
-    accelerator.wait_for_everyone()

@@ -1,6 +1,7 @@
 """Every frame's tokens, occupancy and perceived objects, computed once for each tokenizer and log."""
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +13,11 @@ from drivewm.core.checkpoint import Run
 from drivewm.core.files import replacing
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
+from drivewm.core.parallel import Workers
 from drivewm.core.progress import track
-from drivewm.data.clips import fingerprint
 from drivewm.data.resampling import resampled_frame
+from drivewm.training.recipe import Job
+from drivewm.world.loading import load_perception
 from drivewm.world.perception import Perception
 
 BATCH = 4
@@ -28,15 +31,22 @@ class Cached(NamedTuple):
 
 
 class TokenCache:
-    def __init__(self, run: Run, perception: Perception, logs: Sequence[Log]) -> None:
-        folder = run.folder / "cache" / run.header("tokenizer").identity
-        self._paths = {log: folder / f"{fingerprint(log)}.npy" for log in logs}
+    def __init__(self, job: Job, perception: Perception) -> None:
+        identity, logs, processes = job.run.header("tokenizer").identity, job.corpus.logs, PartialState()
+        self._paths = {log: job.run.folder / "cache" / identity / f"{job.fingerprints[log]}.npy" for log in logs}
         self._columns = perception.grid.columns
-        processes = PartialState()
         share = logs[processes.process_index :: processes.num_processes]
-        missing = [log for log in share if not self._paths[log].exists()]
-        for log in track(missing, "tokenising", len(missing), show=bool(missing) and processes.is_main_process):
-            _write(self._paths[log], perception, log)
+        missing = [(log, self._paths[log]) for log in share if not self._paths[log].exists()]
+        with Workers(job.workers, ray=job.ray, gpu=job.device.type == "cuda") as workers:
+            device = job.device.type if job.ray else str(job.device)
+            work = (
+                partial(_write, perception)
+                if workers.here
+                else partial(_load_and_write, job.run, identity, device)
+            )
+            shown = bool(missing) and processes.is_main_process
+            for _ in track(workers.run(work, missing), "tokenising", len(missing), show=shown):
+                pass
         processes.wait_for_everyone()
 
     def read(self, log: Log, frames: Sequence[int] | slice) -> Cached:
@@ -46,8 +56,17 @@ class TokenCache:
         return Cached(records["tokens"].astype(np.int64), occupancy.astype(np.float32), objects)
 
 
-def _write(path: Path, perception: Perception, log: Log) -> None:
-    grid, parts = perception.grid, []
+@lru_cache(maxsize=1)
+def _perception(run: Run, identity: str, device: str) -> Perception:
+    return load_perception(run).to(device)
+
+
+def _load_and_write(run: Run, identity: str, device: str, target: tuple[Log, Path]) -> None:
+    _write(_perception(run, identity, device), target)
+
+
+def _write(perception: Perception, target: tuple[Log, Path]) -> None:
+    (log, path), grid, parts = target, perception.grid, []
     for start in range(0, len(log), BATCH):
         frames = [resampled_frame(log, index, perception.rig) for index in range(len(log))[start : start + BATCH]]
         tokens, maps, objects = perception.perceive(perception.read(frames))

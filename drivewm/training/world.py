@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drivewm.core.batch import anywhere
 from drivewm.core.log import Log
 from drivewm.data.balance import balanced
 from drivewm.training.caption_cache import cached_captions
@@ -34,7 +35,7 @@ class WorldRecipe(Recipe):
         self._training_stops = {span.log: span.stop for span in job.corpus.training}
         self.captions = cached_captions(job, "world")
         self.perception = load_perception(job.run).to(job.device)
-        self.cache = TokenCache(job.run, self.perception, job.corpus.logs)
+        self.cache = TokenCache(job, self.perception)
         self.model = Dynamics(config, self.perception, self.captions.width)
         self.knows_objects = bool(self.perception.rig.lidar) and job.corpus.labelled
         self.plan_told, self._measuring = PLAN_TOLD, False
@@ -58,7 +59,7 @@ class WorldRecipe(Recipe):
 
     @torch.no_grad()
     def arguments(self, batch: Sample) -> tuple[TokenClip, Hints, Tensor, Labels]:
-        if batch.imagines.any():  # type: ignore[attr-defined]
+        if anywhere(batch.imagines):  # type: ignore[arg-type]
             self._imagine_history(batch)
         clip, history = batch.clip.frames(OWN_FRAMES), self.config.history
         drawn = self._drawn(clip)
@@ -74,7 +75,10 @@ class WorldRecipe(Recipe):
     def _imagine_history(self, batch: Sample) -> None:
         """Replace the end of some histories by the model's own rollout, so that it learns to mend its errors."""
         model, history = self.model, self.config.history
-        own = TokenClip(*(field[batch.imagines] for field in batch.clip))
+        # A process with no such clip rolls one out in vain, since sharded weights need all to take part.
+        rows = torch.as_tensor(batch.imagines).nonzero()[:, 0]
+        taken = rows if len(rows) else rows.new_zeros(1)
+        own = TokenClip(*(field[taken] for field in batch.clip))
         for step in range(OWN_FRAMES):
             clip = own.frames(step, step + history + 1)
             drawn = self._drawn(clip)
@@ -82,10 +86,10 @@ class WorldRecipe(Recipe):
                 clip.occupancy[:, -2] = drawn[:, 0]
             context = model.context(clip, hints_for(self.perception, clip, drawn, history))
             hidden = model.hidden(context, clip.tokens[:, -1:], torch.ones_like(clip.present[:, -1:]))
-            draw = Draw(OWN_TOP_K, OWN_TEMPERATURE, batch.chances[batch.imagines, step])
+            draw = Draw(OWN_TOP_K, OWN_TEMPERATURE, batch.chances[taken, step])
             clip.tokens[:, -1] = draw_frame(model, hidden[:, 0], context.guess[:, 0], draw)
-        batch.clip.tokens[batch.imagines], batch.clip.occupancy[batch.imagines] = own.tokens, own.occupancy
-        batch.decoded[batch.imagines, 0] = True
+        batch.clip.tokens[rows], batch.clip.occupancy[rows] = own.tokens[: len(rows)], own.occupancy[: len(rows)]
+        batch.decoded[rows, 0] = True
 
     def measure(self, count: int) -> dict[str, float]:
         """On each clip's last frame, with its whole history and no text."""

@@ -18,14 +18,17 @@ from drivewm.world.config import WorldConfig
 
 
 def find_log(data: str | Path, wanted: int | str) -> Log:
+    return log_among(open_data(data).logs, wanted, data)
+
+
+def log_among(logs: Sequence[Log], wanted: int | str, data: str | Path) -> Log:
     """By its name, or its number from 0."""
-    logs = open_data(data).logs
     if named := [log for log in logs if log.name == wanted]:
         return named[0]
     if not str(wanted).isdecimal():
         raise InputError(f"{data}: has no log called {wanted}; the first is {logs[0].name}")
     if int(wanted) >= len(logs):
-        raise InputError(f"{data}: has {len(logs)} logs, so --log {wanted} is past the last")
+        raise InputError(f"{data}: has {len(logs)} logs, so log {wanted} is past the last")
     return logs[int(wanted)]
 
 
@@ -38,10 +41,14 @@ def context_from(log: Log, start: int, shape: WorldConfig, rig: Rig) -> list[Fra
     return [resampled_frame(log, index, rig) for index in clips[0].tolist()]
 
 
-def steps_from(log: Log, index: int, steps: int, step_s: float) -> list[int]:
-    """Up to `steps` frames after `index`, or before it for a negative `step_s`, as far as none is missing."""
+def check_frame(log: Log, index: int) -> None:
     if not 0 <= index < len(log):
         raise InputError(f"{log.name}: has frames 0 to {len(log) - 1}, and no frame {index}")
+
+
+def steps_from(log: Log, index: int, steps: int, step_s: float) -> list[int]:
+    """Up to `steps` frames after `index`, or before it for a negative `step_s`, as far as none is missing."""
+    check_frame(log, index)
     found = nearest(log.times, log.times[index] + step_s * np.arange(1, steps + 1), TIME_TOLERANCE * abs(step_s))
     return found[np.logical_and.accumulate(found >= 0)].tolist()
 

@@ -5,6 +5,7 @@ import torch
 from diffusers import DDIMScheduler
 from torch import Tensor, nn
 
+from drivewm.core.batch import divisor
 from drivewm.world.config import DecoderConfig, SamplingConfig
 from drivewm.world.decoder_conditions import CHANNELS, Conditions
 from drivewm.world.unet import VideoUNet
@@ -44,7 +45,7 @@ class VideoDecoder(nn.Module):
         velocity = self.velocity(signal_share * video + noise_share * noise, timesteps, given)
         error = velocity - (signal_share * noise - noise_share * video)
         frames = (0.1 * error.abs() + error.square()).mean((2, 3, 4))  # GAIA-1's weights
-        return {"loss": (frames * ~given.known).sum() / (~given.known).sum()}
+        return {"loss": (frames * ~given.known).sum() / divisor((~given.known).sum())}
 
     @torch.inference_mode()
     def draw(self, given: Conditions, config: SamplingConfig, generator: torch.Generator) -> Tensor:

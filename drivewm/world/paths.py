@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from drivewm.core.batch import divisor
 from drivewm.core.forecast import KINDS
 from drivewm.core.grid import BevGrid
 from drivewm.world.config import WorldConfig
@@ -172,13 +173,11 @@ def path_loss(paths: Paths, labels: PathLabels, beta: float = 0.0) -> Tensor:
     askew = 2 * error[..., 2:].sin().abs()  # the same from either end
     likelihood = miss / paths.spreads + (paths.spreads / NARROWEST).log()
     steps = (likelihood * paths.spreads.detach() ** beta + askew / 2) * known
-    path = steps.sum((-1, -2)).gather(-1, closest).sum() / labels.known.sum().clamp(min=1)
+    path = steps.sum((-1, -2)).gather(-1, closest).sum() / divisor(labels.known.sum())
 
     followed, judged = labels.known.any(-1), labels.real >= 0
-    mode = (-paths.modes.log_softmax(-1).gather(-1, closest)[..., 0] * followed).sum() / followed.sum().clamp(
-        min=1
-    )
+    mode = (-paths.modes.log_softmax(-1).gather(-1, closest)[..., 0] * followed).sum() / divisor(followed.sum())
     real = F.binary_cross_entropy_with_logits(
         paths.real, labels.real.clamp(min=0), judged.float(), reduction="sum"
     )
-    return path + 0.5 * mode + real / judged.sum().clamp(min=1)
+    return path + 0.5 * mode + real / divisor(judged.sum())

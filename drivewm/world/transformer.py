@@ -63,6 +63,11 @@ class Block(nn.Module):
         normed = torch.addcmul(modulation[3], F.layer_norm(x, x.shape[-1:]), modulation[2])
         return x + self.down(self.up(normed).relu_())
 
+    def forward(self, x: Tensor, condition: Tensor, angles: Tensor, mask: Tensor | None) -> Tensor:
+        modulation = self.modulate(condition)
+        query, key, value = self.project(x, modulation)
+        return self.finish(x, attend(_rotate(query, angles), _rotate(key, angles), value, mask), modulation)
+
 
 class Transformer(nn.Module):
     frequencies: Tensor
@@ -85,11 +90,7 @@ class Transformer(nn.Module):
         frame = torch.arange(x.shape[1], device=x.device).repeat_interleave(self.slots)
         mask = frame[:, None] - frame < self.config.window if x.shape[1] > self.config.window else None
         for block in self.blocks:
-            modulation = block.modulate(condition)
-            query, key, value = block.project(x, modulation)
-            query, key = (_rotate(heads, frame[:, None] * self.frequencies) for heads in (query, key))
-            attended = attend(query, key, value, mask)
-            x = block.finish(x, attended, modulation)
+            x = block(x, condition, frame[:, None] * self.frequencies, mask)
         return self.norm(x)
 
     def empty_cache(self) -> Cache:

@@ -7,6 +7,7 @@ import drivewm
 from drivewm import InputError
 from drivewm.api.config import load_config
 from drivewm.core.checkpoint import Run, read_tensors
+from drivewm.data.fingerprints import fingerprints
 from drivewm.data.readers import open_corpus
 from drivewm.training import loop
 from drivewm.training.config import STAGES, Schedule
@@ -33,7 +34,8 @@ def train(copy, logs, offline):
 def test_every_trainable_tensor_moves(stage, train, copy, logs, offline):
     train(stage, f"train.{stage}.weight_decay=0", restart=True)  # decay would move even a tensor with no gradient
     torch.manual_seed(0)
-    job = Job(load_config("smoke", offline), open_corpus(logs), copy, 0, torch.device("cpu"))
+    corpus = open_corpus(logs)
+    job = Job(load_config("smoke", offline), corpus, copy, 0, torch.device("cpu"), fingerprints(corpus.logs))
     initial, trained = dict(recipe_for(stage)(job).trained().named_parameters()), read_tensors(copy.path(stage))
     change = {name: (tensor - trained[name]).abs().max().item() for name, tensor in initial.items()}
     assert max(change.values()) < 0.03, "training did not start from these weights"
@@ -53,10 +55,9 @@ def test_a_resumed_run_ends_with_the_same_weights(stage, train, copy, run, monke
         return real(step, schedule)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "SAVE_EVERY_S", 0)
         patch.setattr(loop, "one_cycle", interrupt)
         with pytest.raises(KeyboardInterrupt):
-            train(stage, restart=True)
+            train(stage, f"train.{stage}.save_every_s=0", restart=True)
     draws = []
     monkeypatch.setattr(
         loop, "one_cycle", lambda step, schedule, real=loop.one_cycle: draws.append(step) or real(step, schedule)

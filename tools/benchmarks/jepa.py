@@ -59,9 +59,11 @@ def _peak_megabytes(step: Callable[[], float]) -> float:
 
 
 def _measure(preset: str, data: str) -> dict[str, float]:
-    recipe = JepaRecipe(Job(load_config(preset), open_corpus(DATA / data), Run(Path()), 0, torch.device("cpu")))
+    recipe = JepaRecipe(
+        Job(load_config(preset), open_corpus(DATA / data), Run(Path()), 0, torch.device("cpu"), {})
+    )
     batches = Batches(recipe, seed=0, batch=BATCH)
-    batch = batches[0]
+    (batch,) = batches[0]
     plain, ours = _trainer(PlainJepa(recipe.model), batch), _trainer(recipe.model, batch)
     difference = abs(plain() - ours())
     plain_s, our_s = best_times(plain, ours, rounds=3)

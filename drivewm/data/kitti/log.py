@@ -62,6 +62,11 @@ class KittiLog(Log):
     def _actions(self) -> Array:
         return log_actions(self)
 
+    def files(self) -> list[Path]:
+        return [
+            each[number] for each in (self._scans, *[self._images] * len(self._cameras)) for number in self.numbers
+        ]
+
     def points(self, index: int) -> Array:
         return standard_points(read_floats(self._scans[self.numbers[index]], 4), self.ego_from_lidar)
 

@@ -127,6 +127,9 @@ class NuScenesLog(Log):
         )
         return np.stack([speed, turning / speed.clip(1.0)], axis=1)
 
+    def files(self) -> list[Path]:
+        return [self.index.path(row) for rows in (self.rows, *self._images.values()) for row in rows.tolist()]
+
     def points(self, index: int) -> Array:
         row = self.rows[index]
         return standard_points(read_floats(self.index.path(row), 5), _pose(self._calibration(row)), 255)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from drivewm.evaluation.world.actions import measure_actions
 from drivewm.evaluation.world.forecast import measure_forecast
 from drivewm.evaluation.world.hazards import measure_hazards
+from drivewm.evaluation.world.mining import measure_mining
 from drivewm.evaluation.world.reactions import measure_reactions
 from drivewm.evaluation.world.risk import measure_risk
 from drivewm.evaluation.world.scenes import measure_edits, measure_long_run
@@ -17,6 +18,7 @@ MEASURES: dict[str, tuple[Callable[[Subject], Figures], str | None]] = {
     "actions": (measure_actions, None),
     "reactions": (measure_reactions, "labelled objects"),
     "risk": (measure_risk, "labelled objects"),
+    "mining": (measure_mining, "LiDAR"),
     "weather": (measure_weather, "camera"),
     "hazards": (measure_hazards, "labelled objects"),
     "edits": (measure_edits, "labelled objects"),

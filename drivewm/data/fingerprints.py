@@ -1,0 +1,54 @@
+"""Identifying logs by their contents, wherever they are stored."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from drivewm.core.errors import InputError
+from drivewm.core.files import cache_folder, digest, replacing
+from drivewm.core.log import Log
+from drivewm.core.progress import track
+
+CHUNK = 1 << 20
+READERS = 8  # threads, which mostly wait for the disk
+QUIET_BELOW = 200  # logs
+
+
+def _state(path: Path) -> str:
+    try:
+        stat = path.stat()
+    except OSError:
+        return ""
+    return f"{path.name} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
+def _contents(paths: Sequence[Path]) -> str:
+    """Every byte is read once. After that, the files' sizes and times show that nothing has changed."""
+    note = cache_folder() / "contents" / digest("\n".join(map(_state, paths)).encode(errors="replace"))
+    with suppress(OSError):
+        return note.read_text()
+    hashed = hashlib.sha256()
+    for path in paths:
+        with suppress(OSError), path.open("rb") as file:  # whoever needs an unreadable file will name it
+            while chunk := file.read(CHUNK):
+                hashed.update(chunk)
+        hashed.update(b"\0")
+    with suppress(OSError, InputError), replacing(note) as scratch:  # without a cache it is only slower
+        scratch.write_text(hashed.hexdigest())
+    return hashed.hexdigest()
+
+
+def fingerprint(log: Log) -> str:
+    labels = (boxes.tobytes() for boxes in map(log.boxes, log.labelled().tolist()) if boxes is not None)
+    said = log.name, log.rig.model_dump_json(), log.caption(0)
+    return digest(*said, log.times.tobytes(), log.world_from_ego.tobytes(), _contents(list(log.files())), *labels)
+
+
+def fingerprints(logs: Sequence[Log]) -> dict[Log, str]:
+    with ThreadPoolExecutor(READERS) as pool:
+        found = track(
+            pool.map(fingerprint, logs), "identifying the data", len(logs), show=len(logs) >= QUIET_BELOW
+        )
+        return dict(zip(logs, list(found)))
