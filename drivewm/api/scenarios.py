@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from drivewm.api.config import check_at_least
+from drivewm.core.errors import InputError
 from drivewm.core.files import digest, fresh, replacing
 from drivewm.core.progress import track
 from drivewm.core.xml import write_xml
@@ -16,6 +17,8 @@ from drivewm.scenarios.route_xml import routes_element
 from drivewm.scenarios.sentence import read_sentence
 from drivewm.scenarios.template import Template, read_template
 from drivewm.sim.maps.town import load_town
+
+MOST_SCENARIOS = 10_000  # so that the file stays under the limit for reading it
 
 
 def template_from(source: str | Path) -> Template:
@@ -35,6 +38,8 @@ def make_scenarios(
     """Draw concrete scenarios from a YAML file of ranges, or from a sentence, into a file that `drive` takes."""
     check_at_least(1, count=count)
     check_at_least(0, seed=seed)
+    if count > MOST_SCENARIOS:
+        raise InputError(f"--count {count}: the limit is {MOST_SCENARIOS}; make several files, with other seeds")
     template = template_from(source).in_towns(towns)
     folder = Path(maps) if maps else None
     path = Path(out) if out else None

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from drivewm.core.errors import InputError, reading
 
 PARTIAL = ".partial-"
+MOST_TEXT_BYTES = 64 << 20  # parsed, it can take thirty times the memory
 
 
 def _remove(path: Path) -> None:
@@ -54,9 +55,24 @@ def write_json(path: Path, value: Any) -> None:
         scratch.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
 
 
+def read_up_to(path: Path, most: int) -> bytes:
+    """A larger file is refused unread."""
+    with reading(path):
+        if path.stat().st_size > most:
+            raise ValueError(
+                f"larger than the limit of {f'{most >> 20} MB' if most >> 20 else f'{most >> 10} kB'}"
+            )
+        return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    with reading(path):
+        return read_up_to(path, MOST_TEXT_BYTES).decode("utf-8-sig")
+
+
 def read_json(path: Path) -> Any:
     with reading(path):
-        return json.loads(path.read_bytes())
+        return json.loads(read_up_to(path, MOST_TEXT_BYTES))
 
 
 def check_version(path: Path, header: Any, kind: str, newest: int) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ConfigDict
 
 from drivewm.core.errors import InputError, reading
+from drivewm.core.yaml_files import parse_yaml, read_yaml
 
 PRESETS = Path(__file__).parents[1] / "configs"
 DEFAULT_PRESET = "tiny"
@@ -39,8 +39,7 @@ def _read_layers(source: str, folder: Path, seen: tuple[Path, ...]) -> dict[str,
         raise InputError(f"{extending}{source}: neither a file nor a preset ({', '.join(presets)})")
     if path.resolve() in seen:
         raise InputError(f"{path}: `extends` leads back to this file")
-    with reading(path, yaml.YAMLError):
-        values = yaml.safe_load(path.read_bytes()) or {}
+    values = read_yaml(path) or {}
     if not isinstance(values, dict):
         raise InputError(f"{path}: expected `key: value` lines")
     if path == presets[DEFAULT_PRESET]:
@@ -53,8 +52,7 @@ def _parse_override(override: str) -> dict[str, Any]:
     key, equals, text = override.partition("=")
     if not equals:
         raise InputError(f"{override}: expected key=value, such as world.layers=6")
-    with reading(override, yaml.YAMLError):
-        value = yaml.safe_load(text)
+    value = parse_yaml(text, override[:80])
     for part in reversed(key.strip().split(".")):
         value = {part: value}
     return value

@@ -7,12 +7,24 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, i
 from drivewm.core.errors import InputError, reading
 from drivewm.core.files import replacing
 
+MOST_TAGS, DEEPEST = 6_000_000, 32
+
 
 def parse_xml(text: str | bytes, source: str, root_tag: str) -> Element:
+    raw = text.encode(errors="replace") if isinstance(text, str) else text
+    if raw.count(b"<") > MOST_TAGS:
+        raise InputError(f"{source}: has more than the limit of {MOST_TAGS:,} tags")
+    if b"<!ENTITY" in raw.replace(b"\0", b""):  # a few can stand for more than any memory
+        raise InputError(f"{source}: declares XML entities, which are not supported")
     with reading(source, ParseError, LookupError):
         root = fromstring(text)
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]  # OpenDRIVE 1.6 has a namespace
+    level = [root]
+    for _ in range(DEEPEST):
+        for element in level:
+            element.tag = element.tag.rpartition("}")[2]  # OpenDRIVE 1.6 has a namespace
+        level = [child for element in level for child in element]
+    if level:
+        raise InputError(f"{source}: its elements nest deeper than the limit of {DEEPEST}")
     if root.tag != root_tag:
         raise InputError(f"{source}: expected <{root_tag}>, found <{root.tag}>")
     return root

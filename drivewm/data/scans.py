@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import yaml
 from pydantic import Field, PositiveFloat
 
 from drivewm.core.errors import InputError, reading
@@ -13,6 +12,7 @@ from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.rig import Lidar, Mount, Rig
 from drivewm.core.settings import Settings
+from drivewm.core.yaml_files import read_yaml
 from drivewm.data.sensors import read_floats, standard_points
 
 SUFFIXES = (".bin", ".pcd", ".ply", ".npy")
@@ -97,8 +97,8 @@ class ScanLog(Log):
         if path := next(
             (path for path in (paths[0].with_name("scans.yaml"), root / "scans.yaml") if path.exists()), None
         ):
-            with reading(path, yaml.YAMLError):
-                settings = ScanSettings.model_validate(yaml.safe_load(path.read_bytes()) or {})
+            with reading(path):
+                settings = ScanSettings.model_validate(read_yaml(path) or {})
         self._described = [path] if path else []
         nuscenes = paths[0].name.lower().endswith(".pcd.bin")  # five columns, and x to the right
         self._columns = settings.columns or (5 if nuscenes else 4)

@@ -9,6 +9,7 @@ import numpy as np
 
 from drivewm.core.action import MAX_CURVATURE, MAX_SPEED
 from drivewm.core.errors import InputError, reading
+from drivewm.core.files import read_text
 from drivewm.core.geometry import Array
 
 # The units that each column may name after its own name, and what turns them into SI.
@@ -40,7 +41,7 @@ def read_telemetry(path: Path, untimed_step_s: float | None = None) -> Array:
     """
     needed = [name for name in UNITS if name != "time" or untimed_step_s is None]
     with reading(path, csv.Error):
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = read_text(path).splitlines()
         tables = (list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in ",;\t|")
         headed = (
             (rows, at) for rows in tables for at, row in enumerate(rows[:50]) if _columns(row).keys() >= {*needed}

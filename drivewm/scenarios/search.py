@@ -96,8 +96,11 @@ class CrossEntropy(RandomSampling):
             [each.scenario for each in distinct(cases, space)],
             list[Scenario](),
         )
+        tried = {(case.scenario.waypoints, case.scenario.hazards) for case in cases}
         for number in np.argsort(-Surrogate(space, cases).promise(proposals), kind="stable").tolist():
             new = proposals[number]
+            if (new.waypoints, new.hazards) in tried:  # as happens at the ends of ranges
+                continue
             if len(chosen) < count and not any(
                 same_route(new, old) or space.near(new, old) for old in failed + chosen
             ):

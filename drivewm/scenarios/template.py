@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-import yaml
 from pydantic import Field
 
-from drivewm.core.errors import InputError, reading
+from drivewm.core.errors import InputError
 from drivewm.core.hazards import HAZARDS, Hazard
 from drivewm.core.scenario import Traffic
 from drivewm.core.settings import Settings
 from drivewm.core.weather import WEATHERS, Weather
+from drivewm.core.yaml_files import read_yaml
 
-MOST_BYTES, MOST_HAZARDS = 1 << 16, 12
+MOST_HAZARDS = 12
 CONDITIONS, TIMES = ("clear", "cloudy", "wet", "rain", "fog"), ("day", "dusk", "night")
 
 
@@ -143,17 +143,5 @@ class Template:
         return HAZARDS[given["kind"]].model_validate({"at": 0} | given).drawn(rng), set(given)
 
 
-class _NoAliases(yaml.SafeLoader):
-    """A few lines of aliases can stand for more than any memory."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise ValueError("aliases are not supported")
-        return super().compose_node(parent, index)
-
-
 def read_template(path: Path) -> Template:
-    with reading(path, yaml.YAMLError):
-        if path.stat().st_size > MOST_BYTES:
-            raise ValueError(f"larger than the limit of {MOST_BYTES >> 10} kB")
-        return Template(yaml.load(path.read_bytes(), _NoAliases), str(path))
+    return Template(read_yaml(path), str(path))

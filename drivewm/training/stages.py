@@ -62,6 +62,8 @@ def train_stages(
                 parents={parent: run.header(parent).identity for parent in config.parents(stage)},
             )
             progress = run.folder / "progress" / f"{stage}.safetensors"
+            if restart and run.path(stage).exists():
+                read_header(run.path(stage))  # only our own checkpoints are replaced
             if restart and processes.is_main_process:
                 progress.unlink(missing_ok=True)  # the finished checkpoint stays until there is one to replace it
             needed = restart or not _finished(run, progress, provenance)
@@ -97,7 +99,11 @@ def _board(folder: Path) -> Iterator[Callable[[dict[str, float], int], None]]:
     """Logs to TensorBoard, from the main process."""
     from torch.utils.tensorboard import SummaryWriter
 
-    with closing(SummaryWriter(str(folder))) if PartialState().is_main_process else nullcontext() as writer:
+    with (
+        closing(SummaryWriter(str(folder), max_queue=1))
+        if PartialState().is_main_process
+        else nullcontext() as writer
+    ):
 
         def log(values: dict[str, float], step: int) -> None:
             for name, value in values.items() if writer else ():

@@ -7,6 +7,7 @@ import numpy as np
 
 from drivewm.core.boxes import BOX
 from drivewm.core.errors import InputError, reading
+from drivewm.core.files import read_text
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.rig import Camera
@@ -119,7 +120,7 @@ def find_kitti_object(root: Path) -> list[Log]:
 
 def _read_list(path: Path) -> Array:
     with reading(path):
-        return np.unique([int(word) for word in path.read_text(encoding="utf-8-sig").split()])
+        return np.unique([int(word) for word in read_text(path).split()])
 
 
 class ObjectLog(KittiLog):

@@ -9,6 +9,7 @@ import numpy as np
 
 from drivewm.core.boxes import make_boxes
 from drivewm.core.errors import InputError, reading
+from drivewm.core.files import read_text
 from drivewm.core.geometry import Array, pose
 
 EARTH_RADIUS = 6378137.0
@@ -20,9 +21,7 @@ ALIASES = {"r0_rect": "r_rect", "tr_velo_to_cam": "tr_velo_cam", "tr_imu_to_velo
 
 def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     """The fields of each line that has any, with the line's name for messages."""
-    with reading(path):
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if fields := line.split():
             yield f"{path}, line {number}", fields
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from drivewm.core.errors import InputError
+from drivewm.core.errors import InputError, reading
 from drivewm.core.geometry import Array, wrap_angle
 from drivewm.sim.maps.junctions import find_conflicts, find_crosswalks, mark_turns, place_controls
 from drivewm.sim.maps.lanes import LaneKey, Strip
@@ -49,7 +49,8 @@ def build_network(road_map: RoadMap, all_strips: dict[LaneKey, Strip], source: s
     points = np.concatenate([_points(strip, number) for number, strip in enumerate(strips)])
     mark_turns(lanes, points)
     lights = place_controls(road_map, strips, lanes)
-    conflicts = find_conflicts(lanes, points)
+    with reading(source):
+        conflicts = find_conflicts(lanes, points)
     return Network(lanes, points, conflicts, lights, find_crosswalks(road_map, lanes, points))
 
 

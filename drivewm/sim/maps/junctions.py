@@ -18,6 +18,7 @@ CONTROLS = {roads.YIELD: network.GIVE_WAY, roads.STOP: network.STOP_SIGN, roads.
 SIGNAL_REACH = 25.0  # a signal this near a junction governs its mouth
 WAITING_ROOM = 8.0
 CONFLICT_DISTANCE = 2.9  # between lane centres
+MOST_PAIRS, SAMPLED = 100_000_000, 97  # of close lane points, which are counted from a sample
 
 
 def _inside(lanes: Array) -> Array:
@@ -98,7 +99,13 @@ def place_controls(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Arra
 def find_conflicts(lanes: Array, points: Array) -> Array:
     """Pairs of junction lanes that come close, unless they only fan out from one lane."""
     inside = points[_inside(lanes)[points["lane"]]]
-    pairs = inside["lane"][KDTree(xyz(inside)).query_pairs(CONFLICT_DISTANCE, output_type="ndarray")]
+    tree = KDTree(xyz(inside))
+    if (
+        tree.query_ball_point(tree.data[::SAMPLED], CONFLICT_DISTANCE, return_length=True).sum() * SAMPLED
+        > MOST_PAIRS
+    ):
+        raise ValueError("too many of its junction lanes lie on top of each other")
+    pairs = inside["lane"][tree.query_pairs(CONFLICT_DISTANCE, output_type="ndarray")]
     keys = np.unique(np.concatenate([pairs @ (len(lanes), 1), pairs @ (1, len(lanes))]))
     a, b = np.divmod(keys, len(lanes))
     origin = np.full(len(lanes), NONE)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from drivewm.core.errors import InputError, reading
+from drivewm.core.files import read_up_to
 from drivewm.core.geometry import Array
 from drivewm.sim.maps.building import build_network
 from drivewm.sim.maps.generator import generate_town
@@ -57,11 +58,7 @@ def town_of(opendrive: str, source: str) -> Town:
 
 
 def read_town(path: Path) -> Town:
-    with reading(path):
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-        text = path.read_bytes()
-    return Town(path.stem, text, str(path))
+    return Town(path.stem, read_up_to(path, MAX_FILE_BYTES), str(path))
 
 
 def find_map(name: str, maps: Path | None) -> Path | None:

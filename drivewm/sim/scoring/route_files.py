@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from drivewm.core.errors import InputError, reading
+from drivewm.core.files import MOST_TEXT_BYTES, read_up_to
 from drivewm.core.geometry import wrap_angle
 from drivewm.core.hazards import Hazard
 from drivewm.core.route import SPACING
@@ -48,8 +49,7 @@ class FileRoute(NamedTuple):
 
 
 def parse_routes(path: Path) -> list[FileRoute]:
-    with reading(path):
-        text = path.read_bytes()
+    text = read_up_to(path, MOST_TEXT_BYTES)
     routes = [_route(element, path) for element in parse_xml(text, str(path), "routes").iterfind("route")]
     if not routes:
         raise InputError(f"{path}: has no <route>")
