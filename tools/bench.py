@@ -20,6 +20,7 @@ BENCHMARKS = (
     "nuscenes_index",
     "search",
     "play",
+    "all",
 )
 
 

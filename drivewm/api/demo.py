@@ -1,5 +1,6 @@
 """`drivewm demo`."""
 
+import shutil
 import tempfile
 import time
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import numpy as np
 from drivewm.api.agents import choose_agent
 from drivewm.api.config import Config, find_run, load_config
 from drivewm.api.generate import generate
+from drivewm.core.files import claim
 from drivewm.core.progress import say
 from drivewm.core.scenario import Scenario, WeatherAt
 from drivewm.core.weather import WEATHERS
@@ -47,6 +49,8 @@ def demo(
     """Imagine one scene under three actions and three weathers, drive a route, and write a report."""
     started, out, settings, run = time.monotonic(), Path(out), load_config(config, overrides), find_run(model)
     run.header("world")
+    names = (f"{name.replace(' ', '-')}.mp4" for name in (*ACTIONS, *PROMPTS, "drive"))
+    claim(out, "demo.json", {"format": "drivewm-demo"}, owned=("report.html", *names))
     scenario = load_routes("dev")[ROUTE].model_copy(
         update={"weathers": (WeatherAt(weather=WEATHERS["ClearNoon"]),)}
     )
@@ -61,10 +65,13 @@ def demo(
             "device": device,
         }
         shared |= {"data": scene, "start": _record_junction(scene, scenario, settings), "frames": FRAMES}
-        actions = {name: generate(out / name, action=name, **shared)["videos"][0] for name in ACTIONS}
-        weathers = {
-            text: generate(out / text.replace(" ", "-"), text=text, **shared)["videos"][0] for text in PROMPTS
-        }
+
+        def imagined(name: str, **told: Any) -> str:
+            video = out / f"{name.replace(' ', '-')}.mp4"
+            return str(shutil.move(generate(Path(folder) / name, **told, **shared)["videos"][0], video))
+
+        actions = {name: imagined(name, action=name) for name in ACTIONS}
+        weathers = {text: imagined(text, text=text) for text in PROMPTS}
 
     records = {}
     for name in ("planner", "blind", "expert"):

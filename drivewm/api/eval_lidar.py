@@ -7,7 +7,7 @@ from typing import Any
 
 from drivewm.api.config import check_at_least, choose_device, find_run, load_config
 from drivewm.core.errors import InputError
-from drivewm.core.files import write_json
+from drivewm.core.files import claim, write_json
 from drivewm.core.progress import say
 from drivewm.data.clips import Clips
 from drivewm.data.readers import Paths, open_corpus
@@ -44,6 +44,7 @@ def eval_lidar(
     corpus.require(lidar=True)
     if not corpus.held_out:
         raise InputError(f"{corpus.logs[0].name}: too short to hold any frame out")
+    claim(out, "eval-lidar.json", {"encoder": run.header("jepa").identity}, owned=("lidar.html", "lidar.json"))
 
     from drivewm.evaluation.label_efficiency import compare_detectors  # after the checks, which need no torch
     from drivewm.lidar.loading import load_jepa

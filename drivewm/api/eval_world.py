@@ -8,7 +8,7 @@ from typing import Any
 from drivewm.api.collect import collect
 from drivewm.api.config import check_at_least, choose_device, find_run, load_config
 from drivewm.core.errors import InputError
-from drivewm.core.files import digest, read_json, write_json
+from drivewm.core.files import check_version, digest, read_json, write_json
 from drivewm.data.clips import Span
 from drivewm.data.fingerprints import fingerprints
 from drivewm.data.readers import Corpus, Paths, open_corpus, open_data
@@ -90,7 +90,8 @@ def eval_world(
         "seed": seed,
     }
     path = out / f"world-{digest(json.dumps(about))[:8]}.json"
-    figures = read_json(path)["figures"] if path.exists() else {}
+    check_version(path, stored := read_json(path) if path.exists() else about, FORMAT, VERSION)
+    figures = stored.get("figures", {})
     for part in parts:
         if part not in figures:
             with torch.no_grad():

@@ -1,6 +1,7 @@
 """`drivewm generate`."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,8 @@ def generate(
             caption = f"imagined +{time:.1f} s | {told}" if time > 0 else "observed"
             yield panel(cameras, [top_down(maps, world.perception.grid)] if rig.lidar else [], caption)
 
-    videos = [Path(out) / f"future-{future}.mp4" for future in range(futures)]
+    names = (Path(out) / f"future-{number}.mp4" for number in count())
+    videos = list(islice((path for path in names if not path.exists()), futures))  # earlier ones stay
     for future in track(range(futures), "decoding", futures):
         write_video(videos[future], pictures(future), film.upsample / shape.step_s)
     return {

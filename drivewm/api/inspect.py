@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from drivewm.api.config import load_config
 from drivewm.core.boxes import points_in_boxes
 from drivewm.core.checkpoint import Run, read_header
 from drivewm.core.errors import InputError
 from drivewm.core.files import read_json
 from drivewm.core.geometry import arc_lengths
 from drivewm.core.settings import PRESETS
-from drivewm.data.readers import open_data
-from drivewm.training.config import STAGES
 
 
 def inspect(path: str | Path) -> dict[str, Any]:
@@ -33,6 +30,8 @@ def inspect(path: str | Path) -> dict[str, Any]:
 
 
 def _data(path: Path) -> dict[str, Any]:
+    from drivewm.data.readers import open_data
+
     data, totals = open_data(path), Counter[str]()
     for log in data.logs:
         for index in range(len(log)):
@@ -59,6 +58,8 @@ def _checkpoint(path: Path) -> dict[str, Any]:
 
 
 def _run(run: Run) -> dict[str, Any]:
+    from drivewm.training.config import STAGES
+
     headers = {stage: run.header(stage) for stage in STAGES if run.path(stage).exists()}
     stages = {
         stage: header.model_dump(include={"identity", "step", "held_out"}) for stage, header in headers.items()
@@ -67,10 +68,10 @@ def _run(run: Run) -> dict[str, Any]:
 
 
 def _config(path: Path) -> dict[str, Any]:
-    config = load_config(path)
-
+    from drivewm.api.config import load_config
     from drivewm.world.sizes import model_sizes  # torch, which nothing else here needs
 
+    config = load_config(path)
     return {"format": "config"} | model_sizes(
         config.rig, config.jepa, config.tokenizer, config.world, config.decoder
     )

@@ -2,14 +2,16 @@
 
 import json
 import shlex
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError, safe_open
 
 from drivewm.core.errors import InputError, reading
-from drivewm.core.files import check_version, digest, replacing
+from drivewm.core.files import PARTIAL, check_version, digest, replacing
 from drivewm.core.settings import Settings
 
 if TYPE_CHECKING:  # headers are read without torch
@@ -51,10 +53,12 @@ def save_checkpoint(
     contents = (tensor.reshape(-1).view(torch.uint8).numpy().data for tensor in tensors.values())
     header = Header(identity=digest(*tensors, *contents), provenance=provenance, step=step, held_out=held_out)
     with replacing(path) as scratch, reading(path, SafetensorError):
-        scratch.touch()
-        mode = scratch.stat().st_mode  # save_file ignores the umask
-        save_file(tensors, scratch, {"drivewm": header.model_dump_json()})
-        scratch.chmod(mode)
+        # save_file has a scratch file of its own, which a kill would leave, and it ignores the umask.
+        with TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as folder:
+            save_file(tensors, written := Path(folder) / path.name, {"drivewm": header.model_dump_json()})
+            scratch.touch()
+            shutil.copymode(scratch, written)
+            written.replace(scratch)
     return header
 
 

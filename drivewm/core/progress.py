@@ -37,6 +37,8 @@ def track(items: Iterable[T], label: str, total: int, done: int = 0, show: bool 
     console = Console(stderr=True)
     with Progress(*columns, console=console, disable=not show, redirect_stdout=False) as progress:
         task = progress.add_task(label, total=total, completed=done)
+        progress.live.transient = True  # after an error, its one line is all that stays
         for item in items:
             yield item
             progress.advance(task)
+        progress.live.transient = False

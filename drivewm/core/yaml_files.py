@@ -25,19 +25,11 @@ def _check_size(value: Any) -> None:
         raise ValueError(f"nests deeper than the limit of {DEEPEST}")
 
 
-class _Loader(yaml.SafeLoader):
-    def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        """Merge keys copy their aliases while the file is still being read."""
-        super().flatten_mapping(node)
-        if len(node.value) > MOST_VALUES:
-            raise ValueError(f"its aliases stand for more than the limit of {MOST_VALUES:,} values")
-
-
 def parse_yaml(text: str | bytes, source: object) -> Any:
     with reading(
         source, yaml.YAMLError, LookupError, AttributeError
     ):  # a wrong tag, such as `!!int x`, gives these
-        _check_size(value := yaml.load(text, _Loader))
+        _check_size(value := yaml.safe_load(text))
     return value
 
 

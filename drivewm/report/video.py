@@ -18,7 +18,8 @@ def video_writer(path: Path, frames_per_second: float, crf: int = 20) -> Iterato
         scratch.touch()  # a video with no frames is an empty file
         with av.open(str(scratch), "w", options={"movflags": "faststart"}) as container:
             rate = Fraction(frames_per_second).limit_denominator(1000)
-            options = {"crf": str(crf), "preset": "veryfast", "g": "20", "threads": "1"}
+            # With the macroblock tree, the same frames do not always give the same bytes.
+            options = {"crf": str(crf), "preset": "veryfast", "g": "20", "threads": "1", "mbtree": "0"}
             stream = container.add_stream("libx264", rate=rate, options=options)
 
             def add(frame: Array) -> None:

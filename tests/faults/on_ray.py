@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import secrets
 import signal
 import socket
 import struct
@@ -35,6 +36,7 @@ def main():
     routes = Path("/proc/net/route").read_text().splitlines()[1:]
     assert os.getpid() == 1 and not routes, "Ray probes outside addresses as it starts"
     os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     head = [
         "--head",
         "--node-ip-address=127.0.0.1",

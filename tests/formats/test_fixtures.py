@@ -48,7 +48,9 @@ def test_scenarios_open(name):
 
 def test_results_score_and_report(tmp_path):
     assert drivewm.score(V1 / "drive" / "results.json")["driving_score"] == pytest.approx(100 * 0.6**3)
-    assert drivewm.compare([V1 / "drive"], out=tmp_path)["agents"]["blind"]["driving_score"] == pytest.approx(21.6)
+    assert drivewm.compare([V1 / "drive"], out=tmp_path)["agents"]["blind"]["driving_score"][
+        "mean"
+    ] == pytest.approx(21.6)
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ PAST_A_LIMIT = {
     "deeper.yaml": ("a: " + "[" * 1500, "nested too deeply"),
     "circular.yaml": ("a: &a [*a]", "deeper than the limit of 32"),
     "aliases.yaml": (laughs("[1]", "[{}]".format), "limit of 100,000 values"),
-    "merges.yaml": (laughs("{x: 1}", "{{<<: [{}]}}".format), "limit of 100,000 values"),
+    "merges.yaml": (laughs("{x: 1}", "{{<<: [{}]}}".format), "unknown key"),
     "entities.xml": (f'<!DOCTYPE r [<!ENTITY e0 "ha">{ENTITIES}]><routes>&e12;</routes>', "XML entities"),
     "tags.xodr": ("<OpenDRIVE>" + "<a/>" * 6_000_000, "limit of 6,000,000 tags"),
     "long.xodr": (

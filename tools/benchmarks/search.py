@@ -10,7 +10,7 @@ from typing import Any
 import drivewm
 from drivewm.cli.options import cores
 
-AGENTS, SEEDS, EPISODES = ("policy", "planner"), (0, 1, 2), 96
+AGENTS, SEEDS, EPISODES = ("policy", "planner"), (1, 2, 3), 96  # the search was tuned on seed 0
 
 
 def _found(agent: str, method: str, seed: int) -> int:

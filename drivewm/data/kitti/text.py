@@ -1,6 +1,7 @@
 """KITTI's text files: calibration, OXTS poses and labels."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from drivewm.core.files import read_text
 from drivewm.core.geometry import Array, pose
 
 EARTH_RADIUS = 6378137.0
+LARGEST = 1e9
 # Easy, moderate and hard: least height in pixels, most occlusion, most truncation.
 DIFFICULTIES = ((40, 0, 0.15), (25, 1, 0.3), (25, 2, 0.5))
 # The tracking set and the others spell the same matrices differently.
@@ -32,8 +34,8 @@ def _numbers(place: str, fields: list[str], counts: tuple[int, ...]) -> Array:
         raise InputError(f"{place}: expected {expected} numbers separated by spaces, found {len(fields)}")
     with reading(place):
         values = np.array([float(field) for field in fields])
-    if not np.isfinite(values).all():
-        raise InputError(f"{place}: a value is not finite")
+    if not (abs(values) < LARGEST).all():
+        raise InputError(f"{place}: a value is {'too large' if np.isfinite(values).all() else 'not finite'}")
     return values
 
 
@@ -73,10 +75,9 @@ def read_times(path: Path) -> Array:
     times = []
     for place, fields in _rows(path):
         with reading(place):
-            times.append(
-                np.datetime64("T".join(fields), "us").astype(float) / 1e6 if len(fields) > 1 else float(fields[0])
-            )
-        if not times[-1] > (times[-2] if len(times) > 1 else -1):
+            dated = re.fullmatch(r"[\d-]+T[\d:.]+", stamp := "T".join(fields))
+            times.append(np.datetime64(stamp, "us").astype(float) / 1e6 if dated else float(" ".join(fields)))
+        if not math.inf > times[-1] > (times[-2] if len(times) > 1 else -1):
             raise InputError(f"{place}: time does not increase")
     return np.array(times) - times[:1]
 
@@ -88,6 +89,8 @@ def read_oxts(*paths: Path) -> Array:
         found = [_numbers(place, fields, (30,))[:6] for place, fields in _rows(path)]
         if not found or any(abs(fix[0]) >= 90 for fix in found):
             raise InputError(f"{path}: {'a latitude is not between -90 and 90' if found else 'no poses'}")
+        if len(paths) > 1 and len(found) > 1:
+            raise InputError(f"{path}: has {len(found)} poses, and should have its frame's one")
         fixes += found
     latitude, longitude, altitude, roll, pitch, yaw = np.array(fixes).T
     radius = EARTH_RADIUS * math.cos(math.radians(latitude[0]))  # Mercator, true to scale at the start
@@ -107,8 +110,6 @@ def read_labels(path: Path, ego_from_rectified: Array, tracking: bool) -> dict[i
         if label.lower() == "dontcare":
             continue
         numbers = _numbers(place, [frame, track, *values[:14]], (16,))
-        if abs(numbers).max() >= 2**31:
-            raise InputError(f"{place}: a value is too large")
         truncation, occlusion, _, _, top, _, bottom, height, width, length, x, y, z, turn = numbers[2:]
         levels = (
             bottom - top > tall and occlusion <= hidden and truncation <= cut for tall, hidden, cut in DIFFICULTIES
