@@ -14,6 +14,9 @@ world:
 decoder: {frames: 7, overlap: 2, patch: 1, channels: [640, 1280, 2560, 3584, 4352], token_dropout: 0.15, backward_share: 0.5}
 sampling: {temperature: 1, decoder_steps: 50, decoder_noise: 1, backward: true, upsample: 4}
 train:
-  tokenizer: {steps: 200000, batch: 160, learning_rate: 1.0e-4, optimiser: adamw, warm_up: 0.025, precision: bf16}
-  world: {steps: 100000, batch: 128, learning_rate: 1.0e-4, optimiser: adamw, warm_up: 0.025, weight_decay: 0.1, precision: bf16}
-  decoder: {steps: 300000, batch: 64, learning_rate: 5.0e-5, optimiser: adamw, warm_up: 0.01, precision: bf16}
+  tokenizer: {steps: 200000, batch: 160, learning_rate: 1.0e-4, optimiser: adamw, warm_up: 0.025,
+    precision: bf16, shard: true, recompute: true, save_every_s: 1800}
+  world: {steps: 100000, batch: 128, learning_rate: 1.0e-4, optimiser: adamw, warm_up: 0.025, weight_decay: 0.1,
+    precision: bf16, shard: true, recompute: true, save_every_s: 1800}
+  decoder: {steps: 300000, batch: 64, learning_rate: 5.0e-5, optimiser: adamw, warm_up: 0.01,
+    precision: bf16, shard: true, recompute: true, save_every_s: 1800}

@@ -52,13 +52,16 @@ def save_checkpoint(
         )
     contents = (tensor.reshape(-1).view(torch.uint8).numpy().data for tensor in tensors.values())
     header = Header(identity=digest(*tensors, *contents), provenance=provenance, step=step, held_out=held_out)
-    with replacing(path) as scratch, reading(path, SafetensorError):
-        # save_file has a scratch file of its own, which a kill would leave, and it ignores the umask.
-        with TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as folder:
-            save_file(tensors, written := Path(folder) / path.name, {"drivewm": header.model_dump_json()})
-            scratch.touch()
-            shutil.copymode(scratch, written)
-            written.replace(scratch)
+    # save_file has a scratch file of its own, which a kill would leave behind, and it ignores the umask.
+    with (
+        replacing(path) as scratch,
+        reading(path, SafetensorError),
+        TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as folder,
+    ):
+        save_file(tensors, written := Path(folder) / path.name, {"drivewm": header.model_dump_json()})
+        scratch.touch()
+        shutil.copymode(scratch, written)
+        written.replace(scratch)
     return header
 
 

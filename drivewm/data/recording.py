@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -137,10 +137,6 @@ class Recording(Log):
         """(ticks, 3) throttle, brake and steer, from the start of the episode."""
         return self._array("controls.npy")
 
-    @cached_property
-    def _boxes(self) -> Array:
-        return self._array("boxes.npy")
-
     def files(self) -> list[Path]:
         return sorted(
             [*self.folder.glob(HEADER), *self.folder.rglob("[!.]*.npy"), *self.folder.glob("rgb/*/[!.]*.png")]
@@ -157,7 +153,10 @@ class Recording(Log):
         return np.where(stored > 0, stored * DEPTH_UNIT, np.inf).astype(np.float32)
 
     def boxes(self, index: int) -> Array:
-        return self._boxes[self._box_bounds[index] : self._box_bounds[index + 1]]
+        return _boxes_of(self)[self._box_bounds[index] : self._box_bounds[index + 1]]
+
+    def labelled(self) -> Array:
+        return np.arange(len(self))
 
     def road(self, index: int) -> Array | None:
         return self._array(f"road/{index:06d}.npy") if (self.folder / "road").is_dir() else None
@@ -195,3 +194,8 @@ class Recording(Log):
             depths={camera.name: self.depth(index, camera.name) for camera in cameras if camera.depth},
             semantics={c.name: self._picture("semantics", c.name, index) for c in cameras if c.semantics},
         )
+
+
+@lru_cache(maxsize=256)  # all logs' boxes would not fit in memory
+def _boxes_of(log: Recording) -> Array:
+    return log._array("boxes.npy")

@@ -19,6 +19,7 @@ from drivewm.core.progress import say
 
 SCALES = (1, 10)
 SHORT_LOGS = "rig.rate_hz=2 collect.longest_s=10"
+ALONE = "--workers 1 --out {out}"
 # {n} is the scale, and {k} twice that. The folders are made by `_prepare`.
 COMMANDS = {
     "--help": "--help",
@@ -42,10 +43,10 @@ COMMANDS = {
     "export routes": "export routes --routes routes{n}.json --out {out}.xml",
     "export openscenario": "export openscenario --routes routes{n}.json --out {out}",
     "scenarios make": "scenarios make 'a truck cuts in' --count {n}0 --out {out}.json",
-    "scenarios search": "scenarios search --agent blind --episodes {n}0 --no-shrink --no-video --workers 1 --out {out}",
-    "scenarios gallery": "scenarios gallery routes{n}.json --workers 1 --out {out}",
+    "scenarios search": "scenarios search --agent blind --limit {n}0 --no-shrink --no-video " + ALONE,
+    "scenarios gallery": "scenarios gallery routes{n}.json " + ALONE,
     "scenarios branch": "scenarios branch --data logs1 --frame 8 --action left --futures {n} --out {out}",
-    "scenarios mine": "scenarios mine --data logs{n} --top 4 --workers 1 --out {out}",
+    "scenarios mine": "scenarios mine --data logs{n} --top 4 " + ALONE,
 }
 
 
@@ -69,7 +70,8 @@ def _from_a_shell(arguments: list[str]) -> tuple[float, int]:
     measure = (
         "import json, resource, subprocess, sys, time; started = time.perf_counter()\n"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
-        "print(json.dumps([time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss]))"
+        "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss\n"
+        "print(json.dumps([time.perf_counter() - started, peak]))"
     )
     done = subprocess.run(
         [sys.executable, "-c", measure, sys.executable, "-m", "drivewm", *arguments],
