@@ -153,7 +153,7 @@ def wire(folder: Path, rng: random.Random) -> None:
 
     def exchange(calls: Any, tail: bytes = b"") -> list[Any]:
         with socket.create_connection(("127.0.0.1", _server().port), SLOW_S) as connection:
-            replies, answers = msgpack.Unpacker(), []
+            replies, answers = msgpack.Unpacker(), list[Any]()
             for name, *arguments in calls:
                 connection.sendall(msgpack.packb([0, 1, name, [[False], *arguments]]))
                 while (reply := next(replies, None)) is None:

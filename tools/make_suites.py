@@ -10,9 +10,9 @@ from itertools import cycle
 import numpy as np
 
 from drivewm.core.hazards import HAZARDS, Hazard
+from drivewm.core.scenario_file import FORMAT, VERSION
 from drivewm.core.settings import PRESETS
 from drivewm.core.weather import WEATHERS
-from drivewm.evaluation.suites import FORMAT, VERSION
 from drivewm.sim.hazards.scripts import place_hazard
 from drivewm.sim.maps.routing import plan_route, random_waypoints
 from drivewm.sim.maps.town import load_town

@@ -15,9 +15,9 @@ from drivewm.core.forecast import KINDS
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.progress import track
+from drivewm.core.scenario_file import write_scenarios
 from drivewm.data.clips import motions
 from drivewm.data.resampling import resampled_frame
-from drivewm.evaluation.suites import write_scenarios
 from drivewm.planning.futures import sample_futures
 from drivewm.report.branches import above, as_seen
 from drivewm.report.gallery import Clip, write_gallery
@@ -99,7 +99,7 @@ def branch_scenarios(
         context,
     )
     happened = [as_seen(perception, each, f"what happened {each.time - context[-1].time:+.1f} s") for each in real]
-    situation, rows, clips, scenarios = source.situation(frame), [], [], []
+    situation, rows, clips, scenarios = source.situation(frame), list[dict[str, Any]](), [], []
     with replacing(out) as scratch:
         for number, (action, text, _) in track(enumerate(asked), "imagining", len(asked)):
             if number % BATCH == 0:

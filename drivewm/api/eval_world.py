@@ -80,7 +80,7 @@ def eval_world(
     subject = Subject(
         run, world, sampling, corpus.held_out, corpus.training, samples, seed, Path(maps) if maps else None
     )
-    about = {
+    about: dict[str, Any] = {
         "format": FORMAT,
         "version": VERSION,
         "weights": stages,

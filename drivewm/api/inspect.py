@@ -111,7 +111,7 @@ def _routes(path: Path) -> dict[str, Any]:
 
 
 def _json(path: Path) -> dict[str, Any]:
-    from drivewm.evaluation.suites import read_scenarios
+    from drivewm.core.scenario_file import read_scenarios
     from drivewm.sim.scoring.results import read_results
     from drivewm.sim.scoring.rules import RULES
 

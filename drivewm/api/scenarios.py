@@ -9,8 +9,9 @@ from drivewm.api.config import check_at_least
 from drivewm.core.errors import InputError
 from drivewm.core.files import digest, fresh, replacing
 from drivewm.core.progress import track
+from drivewm.core.scenario_file import write_scenarios
 from drivewm.core.xml import write_xml
-from drivewm.evaluation.suites import load_routes, write_scenarios
+from drivewm.evaluation.suites import load_routes
 from drivewm.scenarios.making import make_scenario
 from drivewm.scenarios.openscenario import openscenario_element
 from drivewm.scenarios.route_xml import routes_element

@@ -17,8 +17,9 @@ from drivewm.core.files import claim, digest, exclusive
 from drivewm.core.parallel import Workers
 from drivewm.core.progress import track
 from drivewm.core.scenario import Scenario
+from drivewm.core.scenario_file import write_scenarios
 from drivewm.evaluation.runner import Trial
-from drivewm.evaluation.suites import load_routes, write_scenarios
+from drivewm.evaluation.suites import load_routes
 from drivewm.report.gallery import write_gallery
 from drivewm.report.scenario_clips import film_scenarios
 from drivewm.scenarios.docket import Docket

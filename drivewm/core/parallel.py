@@ -69,7 +69,7 @@ class Workers:
 
         return Cluster(self.ray, self.gpu)
 
-    def _finishing(self, work: Callable[[Job], None], jobs: dict[int, Job]) -> Iterator[int]:
+    def _finishing(self, work: Callable[[Job], object], jobs: dict[int, Job]) -> Iterator[int]:
         """The numbers of the jobs that finish, until all have or a worker dies."""
         self._pool = self._pool or self._start()
         try:
@@ -81,7 +81,7 @@ class Workers:
             self.close()
 
     def run(
-        self, work: Callable[[Job], None], jobs: Sequence[Job], on_death: Callable[[Job], None] | None = None
+        self, work: Callable[[Job], object], jobs: Sequence[Job], on_death: Callable[[Job], None] | None = None
     ) -> Iterator[None]:
         """Yields as each job ends.
 
@@ -105,7 +105,7 @@ class Workers:
 
 
 def run_jobs(
-    work: Callable[[Job], None], jobs: Sequence[Job], count: int, isolate: bool = False
+    work: Callable[[Job], object], jobs: Sequence[Job], count: int, isolate: bool = False
 ) -> Iterator[None]:
     """With workers of its own."""
     with Workers(count, isolate) as workers:

@@ -10,7 +10,6 @@ import numpy as np
 
 from drivewm.core.errors import InputError, reading
 from drivewm.core.files import differences, read_json
-from drivewm.evaluation.runner import video_path
 from drivewm.evaluation.summary import bootstrap_interval
 from drivewm.sim.scoring.results import RouteRecord, read_results, rules_of
 
@@ -28,6 +27,10 @@ class Entry:
     name: str
     about: dict[str, Any]
     drives: list[Drive]
+
+
+def video_path(out: Path, index: int) -> Path:
+    return out / "routes" / f"{index:04d}.mp4"
 
 
 def read_entries(folders: Sequence[Path]) -> list[Entry]:

@@ -12,6 +12,7 @@ from drivewm.core.files import claim, exclusive, read_json, write_json
 from drivewm.core.parallel import Workers
 from drivewm.core.progress import track
 from drivewm.core.scenario import Scenario
+from drivewm.evaluation.comparison import video_path
 from drivewm.sim.episode import USUAL, Conditions, Episode, Watcher, patiently, run_episode, undriven
 from drivewm.sim.maps.town import load_town
 from drivewm.sim.scoring.results import RouteRecord, leaderboard_results
@@ -32,10 +33,6 @@ class Trial:
 
 SIMULATION_CRASHED = "Simulation crashed"  # the Leaderboard's words
 Job = tuple[Trial, Scenario, Path]
-
-
-def video_path(out: Path, index: int) -> Path:
-    return out / "routes" / f"{index:04d}.mp4"
 
 
 def _attempt(job: Job) -> Episode:

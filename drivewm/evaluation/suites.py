@@ -4,37 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from pydantic import Field
 
 from drivewm.core.errors import InputError, reading
-from drivewm.core.files import check_version, digest, read_json, write_json
+from drivewm.core.files import digest
 from drivewm.core.scenario import Scenario
-from drivewm.core.settings import PRESETS, Settings
+from drivewm.core.scenario_file import read_scenarios
+from drivewm.core.settings import PRESETS
 from drivewm.sim.hazards.scripts import APART, scatter_hazards
 from drivewm.sim.maps.routing import plan_route
 from drivewm.sim.maps.town import load_town
 from drivewm.sim.scoring.route_files import FileRoute, parse_routes, with_stand_ins
 
-FORMAT, VERSION = "drivewm-scenarios", 1
 SUITES = {path.stem: path for path in sorted((PRESETS / "suites").glob("*.json"))}
-
-
-class ScenarioFile(Settings):
-    format: str = FORMAT
-    version: int = VERSION
-    scenarios: tuple[Scenario, ...] = Field(min_length=1)
-
-
-def read_scenarios(path: Path) -> tuple[Scenario, ...]:
-    values = read_json(path)
-    check_version(path, values, FORMAT, VERSION)
-    with reading(path):
-        return ScenarioFile.model_validate(values).scenarios
-
-
-def write_scenarios(path: Path, scenarios: Sequence[Scenario]) -> Path:
-    write_json(path, ScenarioFile(scenarios=tuple(scenarios)).model_dump(mode="json", exclude_none=True))
-    return path
 
 
 def listed_routes(routes: str | Path, towns: Sequence[str] = (), limit: int | None = None) -> list[FileRoute]:

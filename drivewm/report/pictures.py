@@ -1,6 +1,7 @@
 """Video frames: the camera beside a top-down view."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -44,7 +45,9 @@ def top_down(maps: Array, grid: BevGrid, lines: Sequence[Line] = ()) -> Image.Im
 
 def panel(cameras: Sequence[Array], from_above: Sequence[Image.Image], caption: str) -> Array:
     views = [_scaled(camera, camera.shape[1] / camera.shape[0], Image.Resampling.BICUBIC) for camera in cameras]
-    strip = np.hstack([np.array(view) for view in (*views, *from_above)])
-    canvas = Image.fromarray(np.pad(strip, ((0, CAPTION_HEIGHT), (0, 0), (0, 0))))
+    views += from_above
+    canvas = Image.new("RGB", (sum(view.width for view in views), HEIGHT + CAPTION_HEIGHT))
+    for view, left in zip(views, accumulate((view.width for view in views), initial=0)):
+        canvas.paste(view, (left, 0))
     ImageDraw.Draw(canvas).text((8, HEIGHT + 5), caption, "white", FONT)
     return np.array(canvas)

@@ -30,7 +30,9 @@ def scan_from_above(points: Array | None, lines: Sequence[Line] = ()) -> Image:
     """With the ground dim."""
     layers = np.zeros((2, GRID.rows, GRID.columns))
     if points is not None:
-        occupied, height, _ = relief(points[np.isfinite(points).all(1)], GRID)
+        occupied, height, _ = relief(
+            points if np.isfinite(points).all() else points[np.isfinite(points).all(1)], GRID
+        )
         layers = np.stack([occupied, height > 0])
     return top_down(layers, GRID, lines)
 

@@ -50,7 +50,7 @@ def _setting(log: Log, index: int) -> tuple[Scenario, float, Array]:
     scenario = scenario.model_copy(
         update={"weathers": (WeatherAt(weather=scenario.weather_at(at / route.length)),)}
     )
-    return scenario, at, np.linalg.inv(planar_pose(*place, yaw)) @ flatten(log.world_from_ego[index])
+    return scenario, at, np.linalg.inv(planar_pose(place[0], place[1], yaw)) @ flatten(log.world_from_ego[index])
 
 
 def _players(others: Trajectories, stage_from_ego: Array, step_s: float) -> tuple[Player, ...]:

@@ -52,8 +52,9 @@ def recompute_activations(model: nn.Module) -> None:
         return nullcontext(), _keeping_statistics(block)
 
     for block in _blocks(model, DENSE_BLOCKS + SPARSE_BLOCKS):
-        options = {"use_reentrant": False, "context_fn": partial(contexts, block)}
-        block.forward = partial(checkpoint, block.forward, **options)  # type: ignore[method-assign]
+        block.forward = partial(
+            checkpoint, block.forward, use_reentrant=False, context_fn=partial(contexts, block)
+        )
 
 
 def spread(step: Step, device: torch.device, shard: bool) -> nn.Module:

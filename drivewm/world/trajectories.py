@@ -30,7 +30,8 @@ def trajectories(frames: Sequence[Array], actions: Array, step_s: float) -> Traj
     for step, (frame, start_from_ego) in enumerate(zip(frames, [np.eye(3), *integrate(actions, step_s)])):
         for track in seen_from(frame[frame["score"] > 0], np.linalg.inv(start_from_ego)):
             came_from = track["centre"][:2] - step_s * track["velocity"]
-            earlier = np.flatnonzero(np.hypot(*(poses[:, step - 1, :2] - came_from).T) < SAME) if step else ()
+            # At the first step this looks at the last, which is still empty.
+            earlier = np.flatnonzero(np.hypot(*(poses[:, step - 1, :2] - came_from).T) < SAME)
             if not len(earlier):
                 firsts.append(track)
             poses[earlier[0] if len(earlier) else len(firsts) - 1, step] = *track["centre"][:2], track["yaw"]

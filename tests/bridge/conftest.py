@@ -48,7 +48,7 @@ def as_client(port):
 def short_routes(tmp_path_factory, street):
     from drivewm.core.hazards import CrossingCyclist, HiddenPedestrian, Obstacle
     from drivewm.core.scenario import Traffic
-    from drivewm.evaluation.suites import ScenarioFile
+    from drivewm.core.scenario_file import ScenarioFile
 
     hazards = (HiddenPedestrian(at=50), Obstacle(at=45, object="barrier"), CrossingCyclist(at=50))
     scenarios = [street(each).model_copy(update={"name": each.kind, "traffic": Traffic()}) for each in hazards]

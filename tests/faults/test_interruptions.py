@@ -14,7 +14,7 @@ import drivewm
 from drivewm import InputError
 from drivewm.core.checkpoint import Run, read_header
 from drivewm.core.files import exclusive
-from drivewm.evaluation.suites import write_scenarios
+from drivewm.core.scenario_file import write_scenarios
 
 KILLS = 20
 # Each process is forked from one that has done the slow imports.

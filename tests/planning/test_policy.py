@@ -31,7 +31,7 @@ def test_the_experts_advice_is_what_it_then_does(tmp_path):
 
 def test_failures_of_another_agent_are_marked_and_drawn_more_often(tmp_path, street):
     from drivewm.core.hazards import Obstacle
-    from drivewm.evaluation.suites import ScenarioFile
+    from drivewm.core.scenario_file import ScenarioFile
 
     routes = tmp_path / "routes.json"
     routes.write_text(ScenarioFile(scenarios=(street(Obstacle(at=45)),)).model_dump_json(exclude_none=True))

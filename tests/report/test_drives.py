@@ -6,7 +6,7 @@ import pytest
 
 import drivewm
 from drivewm.core.hazards import Obstacle
-from drivewm.evaluation.suites import ScenarioFile
+from drivewm.core.scenario_file import ScenarioFile
 
 NAME = "<img src=x onerror=throw(1)>"
 

@@ -2,7 +2,7 @@ import pytest
 
 import drivewm
 from drivewm.core.hazards import HiddenPedestrian
-from drivewm.evaluation.suites import write_scenarios
+from drivewm.core.scenario_file import write_scenarios
 
 
 @pytest.fixture(scope="package")

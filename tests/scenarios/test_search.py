@@ -8,6 +8,7 @@ import drivewm
 from drivewm import InputError
 from drivewm.core.hazards import CutIn, Obstacle
 from drivewm.core.scenario import WeatherAt
+from drivewm.core.scenario_file import write_scenarios
 from drivewm.core.weather import WEATHERS
 from drivewm.evaluation.runner import Trial
 from drivewm.scenarios.docket import Case
@@ -126,7 +127,7 @@ def test_the_gallery_filters(tmp_path, page):
         drivewm.make_scenarios(tmp_path / "in.yaml", count=1, out=tmp_path / "a.json")["out"]
     )
     calm = rainy[0].model_copy(update={"name": "calm", "hazards": (), "weathers": CLEAR, "traffic": EMPTY})
-    drivewm.evaluation.suites.write_scenarios(tmp_path / "b.json", [calm, *rainy])
+    write_scenarios(tmp_path / "b.json", [calm, *rainy])
     result = drivewm.scenario_gallery(tmp_path / "b.json", out=tmp_path / "out")
     page.goto(f"file://{result['gallery']}")
 

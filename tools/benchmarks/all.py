@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from typing import Any
 import drivewm
 from drivewm.cli.main import app
 from drivewm.core.progress import say
+from drivewm.sim.maps.town import _cached_town
 
 SCALES = (1, 10)
 SHORT_LOGS = "rig.rate_hz=2 collect.longest_s=10"
@@ -44,7 +46,7 @@ COMMANDS = {
     "export openscenario": "export openscenario --routes routes{n}.json --out {out}",
     "scenarios make": "scenarios make 'a truck cuts in' --count {n}0 --out {out}.json",
     "scenarios search": "scenarios search --agent blind --limit {n}0 --no-shrink --no-video " + ALONE,
-    "scenarios gallery": "scenarios gallery routes{n}.json " + ALONE,
+    "scenarios gallery": "scenarios gallery --routes routes{n}.json " + ALONE,
     "scenarios branch": "scenarios branch --data logs1 --frame 8 --action left --futures {n} --out {out}",
     "scenarios mine": "scenarios mine --data logs{n} --top 4 " + ALONE,
 }
@@ -85,6 +87,7 @@ def _from_a_shell(arguments: list[str]) -> tuple[float, int]:
 
 
 def _in_python(arguments: list[str]) -> float:
+    _cached_town.cache_clear()  # or the smaller size would find all of its towns built
     started = time.perf_counter()
     app(arguments, standalone_mode=False)
     return round(time.perf_counter() - started, 3)
@@ -99,12 +102,12 @@ def _figures(command: str) -> dict[str, Any]:
 
 
 def run() -> dict[str, Any]:
-    """DRIVEWM_BENCH_ONLY, if set, picks the commands whose names hold it."""
+    """DRIVEWM_BENCH_ONLY, if set, is a pattern that picks commands."""
     figures, home = {}, Path.cwd()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         _prepare()
-        for name in (name for name in COMMANDS if os.environ.get("DRIVEWM_BENCH_ONLY", "") in name):
+        for name in (name for name in COMMANDS if re.search(os.environ.get("DRIVEWM_BENCH_ONLY", ""), name)):
             figures[name] = _figures(COMMANDS[name])
             say(f"{name}: {figures[name]}")
         os.chdir(home)

@@ -23,7 +23,7 @@ class ReplayScript(Script):
     def set_up(self, world: World) -> None:
         clear_stage(world, world.progress, self.at + 45, self.at - 20)
         (place,), (self.yaw,) = world.way.route.pose_at(np.array([self.at]))
-        self.world_from_stage = planar_pose(*place, self.yaw)
+        self.world_from_stage = planar_pose(place[0], place[1], self.yaw)
 
     def _clock(self, world: World) -> float:
         """Up to the start it follows the ego's progress, so that each ego meets the same scene."""
@@ -54,7 +54,7 @@ class ReplayScript(Script):
                 actor["x"], actor["y"] = transform_points(self.world_from_stage, here[None, :2])[0]
                 actor["z"] = point_at(world.way, self.at + here[0])["z"]
                 actor["speed"] = (there - here)[:2] @ (math.cos(here[2]), math.sin(here[2])) / TICK
-                face(actor, self.yaw + here[2])
+                face(actor, self.yaw + here[2])  # type: ignore[arg-type]
 
 
 def _with_coasting(path: Array) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """A town as triangles. Fixed scenery is cut into chunks, so that a sensor skips what it cannot reach."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -33,9 +33,20 @@ OFF, ON, BRAKING = range(3)
 class Scenery:
     def __init__(self, town: Town) -> None:
         furniture = Furniture(town)
+        self._town, self._meshes = town, furniture.meshes
         self.solids = np.array(furniture.solids).reshape(-1, 7)
         self.street_lamps = np.array(furniture.lamps).reshape(-1, 2)
-        fixed, chunks = _chunked(merge(*ground_meshes(town), *furniture.meshes))
+        self.head_lights = np.array([light for light, _, _ in furniture.signal_heads], dtype=int)
+        self.signal_heads = np.zeros(len(furniture.signal_heads), INSTANCE)
+        for head, (_, position, yaw) in zip(self.signal_heads, furniture.signal_heads):
+            head["x"], head["y"], head["z"] = position
+            head["cos"], head["sin"], head["radius"], head["scale"] = np.cos(yaw), np.sin(yaw), 1.0, 1.0
+
+    @cached_property
+    def triangles(self) -> Array:
+        """Made on first use, with the instances: a drive without sensors needs neither."""
+        fixed, chunks = _chunked(merge(*ground_meshes(self._town), *self._meshes))
+        del self._meshes
         shapes = [
             models.car(),
             models.truck(),
@@ -44,21 +55,16 @@ class Scenery:
             models.barrier(),
             models.signal_head(),
         ]
-        self.triangles = merge(fixed, *shapes)
         counts = np.array([len(shape) for shape in shapes])
         self._shapes = np.stack([len(fixed) + counts.cumsum() - counts, counts], axis=1)
-
-        self.signal_heads = np.zeros(len(furniture.signal_heads), INSTANCE)
-        self.head_lights = np.array([light for light, _, _ in furniture.signal_heads], dtype=int)
-        for head, (_, position, yaw) in zip(self.signal_heads, furniture.signal_heads):
-            head["x"], head["y"], head["z"] = position
-            head["cos"], head["sin"], head["radius"], head["scale"] = np.cos(yaw), np.sin(yaw), 1.0, 1.0
-            head["first"], head["count"] = self._shapes[-1]
+        self.signal_heads["first"], self.signal_heads["count"] = self._shapes[-1]
         self._instances = np.concatenate([chunks, self.signal_heads], dtype=INSTANCE)
         self._heads = slice(len(chunks), len(self._instances))
+        return merge(fixed, *shapes)
 
     def arrange(self, actors: Array, colours: Array) -> tuple[Array, Array]:
         """All instances at this moment, and the signal heads among them. Valid until the next call."""
+        _ = self.triangles
         if len(self._instances) < self._heads.stop + len(actors):
             self._instances = np.concatenate([self._instances, np.zeros(len(actors), INSTANCE)], dtype=INSTANCE)
         self._instances["lamps"][self._heads] = colours[self.head_lights]
