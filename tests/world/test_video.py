@@ -72,3 +72,17 @@ def test_a_spot_on_the_road_is_warped_to_where_the_camera_would_see_it(action):
         np.pad(transform_points(np.linalg.inv(motion[0]), spot), ((0, 0), (0, 1)))
     )
     assert np.unravel_index(int(moved.argmax()), moved.shape) == pytest.approx((down - 0.5, across - 0.5), abs=1.6)
+
+
+def test_attention_across_time_matches_diffusers():
+    from diffusers.models.transformers.transformer_temporal import TransformerTemporalModel
+
+    from drivewm.world.unet import AcrossTime
+
+    theirs, ours, x = (
+        TransformerTemporalModel(2, 32, 64, norm_num_groups=8),
+        AcrossTime(64),
+        torch.randn(6, 64, 4, 5),
+    )
+    ours.load_state_dict(theirs.state_dict())
+    torch.testing.assert_close(ours(x, 3), theirs(x, num_frames=3).sample)
