@@ -5,9 +5,11 @@ A block after `<!-- not run: REASON -->` is left out.
 """
 
 import contextlib
+import io
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,15 +18,12 @@ from pathlib import Path
 from benchmarks.real_data import DATA
 
 import drivewm
+from drivewm.api.config import SHIPPED
 from drivewm.cli.main import app
 from drivewm.training.config import STAGES
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(<!-- not run: .*-->\n+)?```(sh|python|yaml)\n((?s:.*?))```")
-SAMPLES = {
-    "/data/nuscenes": DATA / "nuscenes",
-    "/data/kitti": DATA / "kitti_tracking",
-}
 FILES = {"maps": DATA / "maps", "longest6.xml": DATA / "routes" / "lb1_longest6.xml"}
 FEW = " ".join(f"train.{stage}.{key}=2" for stage in STAGES for key in ("batch", "held_out"))
 SHORTER = {
@@ -51,11 +50,11 @@ def _shell(code: str) -> None:
         command = " ".join(shlex.split(line))
         print(f"$ drivewm {command}", flush=True)
         extra = next((options for start, options in SHORTER.items() if command.startswith(start)), "")
-        with contextlib.redirect_stdout(None):
+        with contextlib.redirect_stdout(io.StringIO()):
             assert not app([*shlex.split(line), *extra.split()], standalone_mode=False)
 
 
-def _run_page(page: Path, logs: Path) -> None:
+def _run_page(page: Path, logs: Path, samples: dict[str, Path]) -> None:
     text = page.read_text(encoding="utf-8")
     for name, sample in FILES.items():
         Path(name).symlink_to(sample)
@@ -63,12 +62,14 @@ def _run_page(page: Path, logs: Path) -> None:
     if "--out logs/train" not in text:
         Path("logs").mkdir()
         Path("logs/train").symlink_to(logs)
+    if "--out runs/mine" not in text:
+        shutil.copytree(SHIPPED.folder, "runs/mine")
     blocks = [(language, code) for skipped, language, code in BLOCK.findall(text) if not skipped]
     for _, code in blocks:
-        if named := re.match(r"# (\w+\.(?:py|yaml))\n", code):
+        if named := re.match(r"# ([\w-]+\.(?:py|yaml))\n", code):
             Path(named[1]).write_text(code)
     for language, code in blocks:
-        for path, sample in SAMPLES.items():
+        for path, sample in samples.items():
             code = code.replace(path, str(sample))
         if language == "sh":
             _shell(code)
@@ -86,10 +87,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         logs = Path(scratch) / "logs"
         drivewm.collect(logs, limit=2, overrides=["collect.longest_s=8"])
+        samples = {"/data/nuscenes": Path(scratch) / "nuscenes", "/data/kitti": DATA / "kitti_tracking"}
+        drivewm.export_nuscenes(samples["/data/nuscenes"], data=logs)  # the real sample is too short for a clip
         for page in pages:
             print(f"{page.name}", flush=True)
             os.chdir(tempfile.mkdtemp(dir=scratch))
-            _run_page(page, logs)
+            _run_page(page, logs, samples)
         os.chdir(ROOT)
 
 
