@@ -13,6 +13,12 @@ tokenizer:
 world: {width: 32, layers: 2, heads: 2}
 decoder: {patch: 4, channels: [32, 32]}
 paths: {clips: 16}
+mdn-rnn: {length: 4, width: 16, latent: 4, generations: 2, population: 6, dreams: 4, horizon: 3}
+dreamer: {length: 4, width: 16, groups: 4, classes: 4, horizon: 3}
+muzero: {width: 16, unroll: 2, simulations: 10}
+video-jepa: {height: 32, width: 64, channels: 32, layers: 1}
+jepa-ac: {width: 32, layers: 1}
+latent-actions: {codes: 4}
 sampling: {decoder_steps: 2}
 train:
   jepa: {steps: 6, batch: 2, held_out: 2}
@@ -24,3 +30,9 @@ train:
   signals: {steps: 4, batch: 4, held_out: 4}
   policy: {steps: 4, batch: 4, held_out: 4}
   decoder: {steps: 4, batch: 1, held_out: 1}
+  mdn-rnn: {steps: 6, batch: 4, held_out: 8}
+  dreamer: {steps: 6, batch: 4, held_out: 8}
+  muzero: {steps: 6, batch: 4, held_out: 8}
+  video-jepa: {steps: 6, batch: 4, held_out: 8}
+  jepa-ac: {steps: 6, batch: 4, held_out: 8}
+  latent-actions: {steps: 6, batch: 4, held_out: 8}

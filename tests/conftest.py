@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import drivewm
+from drivewm.training.config import FAMILIES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("seeded")
@@ -49,7 +50,7 @@ def logs(tmp_path_factory):
 @pytest.fixture(scope="session")
 def run(tmp_path_factory, logs, offline):
     folder = tmp_path_factory.mktemp("run")
-    for stage in ("all", "detector"):
+    for stage in ("all", "detector", *FAMILIES):
         drivewm.train(stage, data=logs, out=folder, config="smoke", overrides=offline, device="cpu")
     return folder
 

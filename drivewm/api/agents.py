@@ -25,7 +25,10 @@ from drivewm.sim.expert import Expert
 AgentFactory = Callable[[], Agent]
 BUILT_IN: dict[str, AgentFactory] = {"expert": Expert, "blind": Blind}
 LEADERBOARD = "leaderboard:"
-LEARNED = ("planner", "policy", *ABLATIONS)
+# The agents of the other families, each with its stage.
+CONTROLLERS = {"mdn-rnn": "mdn-rnn", "dreamer": "dreamer", "muzero": "muzero", "muzero-policy": "muzero"}
+PLANNERS = {"jepa-ac": "jepa-ac", **{f"planner-on-{stage}": stage for stage in CONTROLLERS.values()}}
+LEARNED = ("planner", "policy", *ABLATIONS, *CONTROLLERS, *PLANNERS)
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,14 @@ def _hosted(name: str) -> ChosenAgent:
 
 
 def _learned(name: str, run: Run, config: PlannerConfig, device: str) -> ChosenAgent:
-    run.header("policy" if name == "policy" else "world")
-    weights = digest(
-        *(run.header(stage).identity for stage in ("world", "paths", "signals", "policy") if run.has(stage))
-    )
+    family = (CONTROLLERS | PLANNERS).get(name)
+    run.header(family or ("policy" if name == "policy" else "world"))
+    stages = [family] if family else ["world", "paths", "signals", "policy"]
+    weights = digest(*(run.header(stage).identity for stage in stages if run.has(stage)))
     if config.rollouts is None and device == "cuda":
         config = config.model_copy(update={"rollouts": sys.maxsize})
     costs = [_source_digest(type(_extra_cost(cost))) for cost in config.extra_costs]
-    make = partial(_make_learned, name, run, weights, config, device)
+    make = partial(_make_of_family if family else _make_learned, name, run, weights, config, device)
     return ChosenAgent(make, name, digest(weights, config.model_dump_json(), *costs), device == "cuda")
 
 
@@ -93,6 +96,22 @@ def _make_learned(name: str, run: Run, identity: str, config: PlannerConfig, dev
         return policy
     costs = list(map(_extra_cost, config.extra_costs))
     return ABLATIONS.get(name, Planner)(model, config, costs, policy if config.ask_policy else None)
+
+
+@lru_cache(maxsize=1)
+def _family(run: Run, stage: str, identity: str, device: str) -> Any:
+    from drivewm.world.families.loading import load_family
+
+    return load_family(run, stage, device)
+
+
+def _make_of_family(name: str, run: Run, identity: str, config: PlannerConfig, device: str) -> Agent:
+    from drivewm.planning.manoeuvring import Manoeuvring
+
+    model = _family(run, (CONTROLLERS | PLANNERS)[name], identity, device)
+    if name in PLANNERS:
+        return Planner(model, config, list(map(_extra_cost, config.extra_costs)))
+    return Manoeuvring(model, model.network.decide_without_search if name == "muzero-policy" else None)
 
 
 def _extra_cost(name: str) -> Cost:

@@ -10,7 +10,14 @@ from drivewm.api.config import SHIPPED, Config, check_at_least, choose_device, f
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError, reading
 from drivewm.data.readers import Corpus, Paths, open_corpus
-from drivewm.training.config import LIDAR_STAGES, STAGES, check_bev_fits, check_decoder_fits
+from drivewm.training.config import (
+    FAMILIES,
+    INFERRING_ACTIONS,
+    LIDAR_STAGES,
+    STAGES,
+    check_bev_fits,
+    check_decoder_fits,
+)
 
 
 def train(
@@ -57,7 +64,11 @@ def train(
     stages = settings.world_model_stages(corpus) if stage == "all" else [stage]
     if "tokenizer" in stages:
         corpus.require(lidar=settings.tokenizer.lidar, camera=settings.tokenizer.cameras > 0)
-    corpus.require(poses=bool({"world", "paths", "casting", "policy", "decoder"} & {*stages}))
+    if stage in FAMILIES:
+        corpus.require(camera=True, lidar="signals" in FAMILIES[stage], advice="signals" in FAMILIES[stage])
+    infers = "latent-actions" in stages or run.path("latent-actions").exists()
+    posed = {"paths", "casting", "policy", "jepa-ac", *(() if infers else INFERRING_ACTIONS)}
+    corpus.require(poses=bool(posed & {*stages}))
     if stage == "all":  # a misfit would otherwise show only after the first stages have trained
         with reading(f"config {config}"):
             check_bev_fits(settings.jepa, settings.tokenizer)

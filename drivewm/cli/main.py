@@ -100,7 +100,8 @@ def train(
     stage: Annotated[
         str,
         Argument(
-            help="jepa, detector, tokenizer, world, paths, casting, signals, policy, decoder, or all but detector."
+            help="jepa, tokenizer, world, paths, casting, signals, policy, decoder, or all of those. "
+            "Besides: detector, mdn-rnn, dreamer, muzero, video-jepa, jepa-ac, latent-actions."
         ),
     ],
     data: o.Data,

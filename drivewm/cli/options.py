@@ -26,7 +26,7 @@ Sim = Annotated[str, Option(help="embedded or carla.")]
 Host = Annotated[str | None, Option(help="Of the CARLA server. Default: 127.0.0.1.")]
 Port = Annotated[int | None, Option(help="Of the CARLA server. Default: 2000. Further workers add 4 each.")]
 FailUnder = Annotated[float | None, Option(help="Exit with 1 if the driving score is lower.")]
-AGENTS_HELP = "planner, policy, expert, blind, module:Class or leaderboard:FILE."
+AGENTS_HELP = "planner, policy, expert, blind, a family such as dreamer, module:Class or leaderboard:FILE."
 RULES_HELP = "lb1, lb2, lb2.1 or bench2drive."
 
 

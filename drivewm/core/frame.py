@@ -1,8 +1,21 @@
 """What the sensors, and the labels, say about one moment."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from drivewm.core.geometry import Array
+from drivewm.core.route import Route
+
+
+class Course(NamedTuple):
+    """The ego's place on its route. After the route come the first fields of an ADVICE record."""
+
+    route: Route
+    speed: float
+    progress: float
+    since_halt: float
+    gate: float
+    gate_kind: int
 
 
 @dataclass(frozen=True)
@@ -16,3 +29,4 @@ class Frame:
     boxes: Array | None = None  # BOX records; None where there are no labels
     road: Array | None = None  # ROAD records; likewise
     caption: str = ""
+    course: Course | None = None  # where there is a route

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from drivewm.core.frame import Frame
+from drivewm.core.frame import Course, Frame
 from drivewm.core.geometry import Array
 from drivewm.core.rig import Camera, Rig
 from drivewm.core.route import Route
@@ -58,6 +58,14 @@ class Log(Protocol):
         """The route, and an ADVICE record for each frame, where an expert was watching."""
         return None
 
+    def course(self, index: int) -> Course | None:
+        advised = self.advice()
+        return advised and Course(advised[0], *advised[1][index].item()[: len(Course._fields) - 1])
+
+    def events(self) -> list[tuple[float, str]]:
+        """The time and the kind of each hazard, mistake and infraction, where a referee was watching."""
+        return []
+
     def failures(self) -> Array:
         """(N,) bool: the frames that led up to an infraction, or where the expert would have driven otherwise."""
         return np.zeros(len(self), bool)
@@ -85,4 +93,5 @@ class Log(Protocol):
             boxes=self.boxes(index),
             road=self.road(index),
             caption=self.caption(index),
+            course=self.course(index),
         )

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
 from typing import TypeVar
 
 from drivewm.core.errors import InputError
@@ -35,6 +36,23 @@ def _processes(count: int) -> Executor:
     if pool.submit(int).exception():
         raise InputError('workers cannot start; in a script, call drivewm under `if __name__ == "__main__":`')
     return pool
+
+
+def _work_alone(work: Callable[..., object], arguments: Sequence[object]) -> None:
+    _set_up_worker(threads=1)
+    work(*arguments)
+
+
+@contextmanager
+def in_background(work: Callable[..., object], *arguments: object) -> Iterator[Callable[[], bool]]:
+    """In a process of one thread, which ends with the block. Yields a check that it is still running."""
+    process = multiprocessing.get_context("spawn").Process(target=_work_alone, args=(work, arguments), daemon=True)
+    process.start()
+    try:
+        yield process.is_alive
+    finally:
+        process.kill()
+        process.join()
 
 
 class Workers:

@@ -15,6 +15,7 @@ HELD_OUT_SHARE = 0.15
 SPLIT_GAP_S = 0.3
 # How far from its slot a frame may be, as a share of the step.
 TIME_TOLERANCE = 0.2
+WITHOUT_POSES = "for video, a run with the latent-actions stage infers them"
 
 
 def motions(world_from_ego: Array) -> Array:
@@ -51,7 +52,12 @@ class Span:
 
     def clips(self, length: int, step_s: float) -> Array:
         if length > 1 and not self.log.has_poses:
-            raise InputError(f"{self.log.name}: has no poses, so the actions between its frames are unknown")
+            raise InputError(
+                f"{self.log.name}: has no poses, so the actions between its frames are unknown; {WITHOUT_POSES}"
+            )
+        return self.clips_without_actions(length, step_s)
+
+    def clips_without_actions(self, length: int, step_s: float) -> Array:
         return self.start + clip_indices(self.log.times[self.start : self.stop], length, step_s)
 
     def labelled(self) -> Array:

@@ -7,7 +7,7 @@ from pathlib import Path
 from drivewm.core.errors import InputError
 from drivewm.core.log import Log
 from drivewm.data.argoverse import find_argoverse
-from drivewm.data.clips import Span, split
+from drivewm.data.clips import WITHOUT_POSES, Span, split
 from drivewm.data.dashcam import find_videos
 from drivewm.data.kitti.layouts import find_kitti_object, find_kitti_odometry, find_kitti_raw, find_kitti_tracking
 from drivewm.data.nuscenes.log import find_nuscenes
@@ -64,15 +64,22 @@ class Corpus:
     def road_labelled(self) -> bool:
         return any(log.road(0) is not None for log in self.logs)
 
-    def require(self, lidar: bool = False, camera: bool = False, poses: bool = False) -> None:
+    def require(
+        self, lidar: bool = False, camera: bool = False, poses: bool = False, advice: bool = False
+    ) -> None:
         for log in self.logs:
+            if advice and log.advice() is None:
+                raise InputError(
+                    f"{log.name}: has no route and no expert to learn from; `drivewm collect` records both"
+                )
             lacks = {
                 "LiDAR": lidar and not log.rig.lidar,
                 "camera": camera and not log.rig.cameras,
                 "poses": poses and not log.has_poses,
             }
             if lacking := [name for name, absent in lacks.items() if absent]:
-                raise InputError(f"{log.name}: has no {' and no '.join(lacking)}, which this needs")
+                hint = f"; {WITHOUT_POSES}" if lacking == ["poses"] and not log.rig.lidar else ""
+                raise InputError(f"{log.name}: has no {' and no '.join(lacking)}, which this needs{hint}")
 
 
 def open_corpus(paths: Paths, limit: int | None = None) -> Corpus:

@@ -171,6 +171,9 @@ class Recording(Log):
         points = self._array("route.npy")
         return Route(points["point"], points["speed_limit"], points["command"]), self._array("advice.npy")
 
+    def events(self) -> list[tuple[float, str]]:
+        return [(event["time"], event["kind"]) for event in self.header.episode.get("events", [])]
+
     def failures(self) -> Array:
         until = np.array(self.header.episode.get("infractions", []))[:, None] - self.times
         failing = ((until >= 0) & (until < LEAD_UP_S)).any(0)

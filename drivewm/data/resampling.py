@@ -1,7 +1,6 @@
 """Frames of one rig as another rig would have seen them."""
 
 import math
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -51,8 +50,8 @@ def resampled_images(log: Log, index: int, rig: Rig) -> dict[str, Array]:
 
 def resampled_frame(log: Log, index: int, rig: Rig) -> Frame:
     """The rig's sensors only, and no labels. Points are in the ego frame, so any LiDAR stands in for another."""
-    frame = Frame(float(log.times[index]), log.world_from_ego[index], images=resampled_images(log, index, rig))
-    return replace(frame, points=log.points(index)) if rig.lidar else frame
+    images, points = resampled_images(log, index, rig), log.points(index) if rig.lidar else None
+    return Frame(float(log.times[index]), log.world_from_ego[index], points, images, course=log.course(index))
 
 
 def resample_scan(points: Array, lidar: Lidar) -> Array:

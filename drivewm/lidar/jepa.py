@@ -11,13 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drivewm.core.batch import divisor
+from drivewm.core.joint_embedding import batch_mean, cosine_loss, health, trail, variance_hinge
 from drivewm.lidar.backbone import VoxelBackBone8x
 from drivewm.lidar.config import BEV_STRIDE, JepaConfig
 from drivewm.lidar.predictor import TOKENS, Predictor
 from drivewm.lidar.voxels import Voxels
-
-RANK_SAMPLE = 1024
 
 
 def _cells(voxels: Voxels) -> tuple[Tensor, Tensor, Tensor]:
@@ -59,32 +57,6 @@ def _embed(encoder: VoxelBackBone8x, voxels: Voxels, cells: Tensor) -> Tensor:
     )  # on some grids the top layer reaches nothing
     rows[reached] = torch.arange(len(reached), device=cells.device)
     return F.normalize(F.pad(features, (0, 0, 0, 1)).index_select(0, rows[cells.flatten()]).float(), dim=1)
-
-
-def _mean(values: Tensor) -> Tensor:
-    return values.sum() / divisor(values.new_tensor(len(values)))
-
-
-def variance_hinge(embeddings: Tensor, cells: Tensor) -> Tensor:
-    """How far each sample's channels fall short of the spread that unit vectors allow. Rows follow `cells`."""
-    counts = cells.flatten(1).sum(1)
-    sample, size = torch.repeat_interleave(counts, output_size=len(embeddings)), (len(cells), embeddings.shape[1])
-    mean = embeddings.new_zeros(size).index_add(0, sample, embeddings) / counts[:, None].clamp(min=1)
-    squares = embeddings.new_zeros(size).index_add(0, sample, (embeddings - mean.index_select(0, sample)).square())
-    shortfall = F.relu(size[1] ** -0.5 - (squares / (counts[:, None] - 1).clamp(min=1) + 1e-4).sqrt()).mean(1)
-    return (shortfall * (counts > 1)).sum() / divisor((counts > 1).sum())
-
-
-@torch.no_grad()
-def health(embeddings: Tensor) -> dict[str, Tensor]:
-    """Total variance, which is at most one, and effective rank. Collapse takes them to zero and to one."""
-    sample = embeddings[:: len(embeddings) // RANK_SAMPLE + 1]
-    if len(sample) < 2 * embeddings.shape[1] or not sample.isfinite().all():
-        return {}  # too few to tell
-    with torch.autocast(sample.device.type, enabled=False):
-        variances = torch.linalg.eigvalsh(sample.T.cov()).clamp(min=0)
-    shares = variances.sqrt() / variances.sqrt().sum().clamp(min=1e-12)
-    return {"embedding_variance": variances.sum(), "effective_rank": torch.special.entr(shares).sum().exp()}
 
 
 class Prediction(NamedTuple):
@@ -139,8 +111,8 @@ class AdLJepa(nn.Module):
             target = _embed(self.target_encoder, voxels, hidden & occupied)
         prediction = self._predict(voxels, occupied, hidden)
         on_occupied, on_empty = (
-            _mean(1 - (prediction.occupied * target).sum(1)),
-            _mean(1 - prediction.empty_similarity),
+            cosine_loss(prediction.occupied, target),
+            batch_mean(1 - prediction.empty_similarity),
         )
         hinge = variance_hinge(prediction.context, occupied & ~hidden) + variance_hinge(
             prediction.occupied, occupied & hidden
@@ -158,8 +130,5 @@ class AdLJepa(nn.Module):
             **health(prediction.context),
         }
 
-    @torch.no_grad()
     def update_target(self, progress: float) -> None:
-        """Momentum rises linearly to one as `progress` goes from 0 to 1."""
-        rate = (1 - self.config.ema_momentum) * (1 - progress)
-        torch._foreach_lerp_(list(self.target_encoder.parameters()), list(self.encoder.parameters()), rate)
+        trail(self.target_encoder, self.encoder, self.config.ema_momentum, progress)

@@ -9,8 +9,8 @@ import numpy as np
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 from drivewm.core.route import SPACING
-from drivewm.planning.goal import AHEAD, Goal
 from drivewm.sim.controller import MAX_ACCELERATION
+from drivewm.sim.goal import AHEAD, Goal
 from drivewm.sim.vehicle import FULL_BRAKE
 
 # A manoeuvre: the offset from the goal's line, the acceleration at first and later, and where to have stopped.

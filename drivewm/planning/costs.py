@@ -12,8 +12,8 @@ from drivewm.core.forecast import Forecast
 from drivewm.core.geometry import Array, leftward
 from drivewm.core.settings import Settings
 from drivewm.planning.candidates import GENTLE_BRAKING, OFFSET, STEP_S, Candidates
-from drivewm.planning.goal import Goal
 from drivewm.planning.risk import object_risk, raster_risk
+from drivewm.sim.goal import Goal
 
 TYPICAL_SPEED = 8.0
 

@@ -8,11 +8,11 @@ from scipy.ndimage import maximum_filter1d
 from drivewm.core.driving import EGO_CENTRE, Observation
 from drivewm.core.forecast import Forecast
 from drivewm.planning.config import PlannerConfig
-from drivewm.planning.goal import Goal, open_road
 from drivewm.planning.passing import Passing
 from drivewm.planning.road_fit import RoadFit
 from drivewm.planning.signals import Signals
 from drivewm.sim.controller import RouteFollower
+from drivewm.sim.goal import Goal, open_road
 from drivewm.sim.maps.gates import find_gates
 
 

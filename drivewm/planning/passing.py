@@ -12,8 +12,8 @@ from drivewm.core.geometry import Array
 from drivewm.core.route import SPACING, Route
 from drivewm.planning.candidates import CRUISE, roll_out
 from drivewm.planning.costs import Outlook
-from drivewm.planning.goal import AHEAD, Goal
 from drivewm.planning.risk import object_risk, raster_risk
+from drivewm.sim.goal import AHEAD, Goal
 
 SIGHT = 35.0
 WAITING_GAP = 6.0  # from the bumper, which leaves room to steer round

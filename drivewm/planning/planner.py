@@ -12,11 +12,11 @@ from drivewm.core.geometry import Array, flatten, transform_points
 from drivewm.planning.candidates import NO_STOP, OFFSET, STOP, Candidates, proposals, roll_out, sideways
 from drivewm.planning.config import PlannerConfig
 from drivewm.planning.costs import Cost, Outlook, total_cost
-from drivewm.planning.goal import AHEAD, Goal
 from drivewm.planning.memory import Memory
 from drivewm.planning.navigator import Navigator
 from drivewm.planning.search import best_few, cross_entropy_search
 from drivewm.sim.controller import SPEED_RESPONSE_S, track
+from drivewm.sim.goal import AHEAD, Goal
 
 FEW = 4
 
@@ -62,10 +62,11 @@ class Planner(Agent):
     def act(self, observation: Observation) -> Control:
         navigator = self._navigator = self._navigator or Navigator(observation, self.config)
         navigator.update(observation)
+        self._memory.keep_bearings(observation)
         if self.proposer:
             self.proposer.keep_bearings(observation)
         if observation.frame is not None:
-            self.plan = self._replan(observation, self._memory.observe(observation.frame), navigator)
+            self.plan = self._replan(observation, self._memory.observe(observation), navigator)
         if self.plan is None:
             return Control(brake=1.0)
         return track(observation, self.plan.path, self.plan.speed_at(observation.time + SPEED_RESPONSE_S))

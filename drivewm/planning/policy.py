@@ -11,13 +11,13 @@ from drivewm.core.road import AMBER, RED
 from drivewm.core.route import SPACING
 from drivewm.planning.candidates import EARLY_S, NO_STOP
 from drivewm.planning.config import PolicyDriving
-from drivewm.planning.goal import AHEAD as GOAL_AHEAD
-from drivewm.planning.goal import Goal, open_road
 from drivewm.planning.memory import Memory
 from drivewm.planning.policy_inputs import Scene, policy_inputs
 from drivewm.planning.policy_network import PolicyNetwork, chosen_speed
 from drivewm.sim.bearings import Bearings
 from drivewm.sim.controller import track
+from drivewm.sim.goal import AHEAD as GOAL_AHEAD
+from drivewm.sim.goal import Goal, open_road
 from drivewm.world.model import TokenWorldModel
 from drivewm.world.state import TokenState
 
@@ -30,13 +30,12 @@ class Policy(Agent):
         self._memory = Memory(model)
         self.rig = self._memory.rig
         self._moved_at = 0.0
-        self._bearings: Bearings | None = None
         self._intent: tuple[Array, float] | None = None  # a path in the world, and a speed
 
     def act(self, observation: Observation) -> Control:
         follower = self.keep_bearings(observation).follower
         if observation.frame is not None:
-            speed, offsets = self._decide(observation, self._memory.observe(observation.frame))
+            speed, offsets = self._decide(observation, self._memory.observe(observation))
             self._intent = follower.path(np.interp(np.arange(AHEAD[-1] + 5) * SPACING, AHEAD, offsets)), speed
         if self._intent is None:
             return Control(brake=1.0)
@@ -44,10 +43,8 @@ class Policy(Agent):
         return track(observation, path, min(speed, follower.speeds[follower.index + 2], self.config.top_speed))
 
     def keep_bearings(self, observation: Observation) -> Bearings:
-        self._bearings = self._bearings or Bearings(observation)
-        self._bearings.update(observation)
         self._moved_at = observation.time if observation.speed > MOVING else self._moved_at
-        return self._bearings
+        return self._memory.keep_bearings(observation)
 
     def propose(self, observation: Observation, state: TokenState, goal: Goal) -> Array:
         """Its choice, as a manoeuvre for the planner."""
@@ -57,10 +54,10 @@ class Policy(Agent):
 
     @torch.inference_mode()
     def _decide(self, observation: Observation, state: TokenState) -> tuple[float, Array]:
-        signal = state.signal
-        assert self._bearings and signal is not None
+        signal, bearings = state.signal, self._memory.bearings
+        assert bearings and signal is not None
         scene = Scene(state.tracks[0], torch.cat([state.maps[0, :1], state.drawn[0, 1:2]]).cpu().numpy(), signal)
-        follower, facts = self._bearings.follower, self._bearings.facts(observation)
+        follower, facts = bearings.follower, bearings.facts(observation)
         road = open_road(follower, observation.world_from_ego)
         inputs = default_collate([policy_inputs(scene, self.model.perception.grid, road, follower.route, facts)])
         logits, offsets = self.network.decide(type(inputs)(*(part.to(state.maps.device) for part in inputs)))

@@ -12,7 +12,7 @@ from drivewm.core.geometry import Array
 from drivewm.core.grid import BevGrid
 from drivewm.core.road import SIGNAL_RANGE
 from drivewm.core.route import SPACING, Route
-from drivewm.planning.goal import AHEAD, Goal
+from drivewm.sim.goal import AHEAD, Goal
 
 ALONG, ACROSS = np.meshgrid(np.arange(2, 34, 0.5), np.arange(-4, 6, 0.5), indexing="ij")
 WAYPOINTS = slice(0, 33, 4)

@@ -16,8 +16,24 @@ from drivewm.world.config import (
     TokenizerConfig,
     WorldConfig,
 )
+from drivewm.world.families.config import (
+    DreamerConfig,
+    JepaAcConfig,
+    LatentActionsConfig,
+    MdnRnnConfig,
+    MuZeroConfig,
+    VideoJepaConfig,
+)
 
 # Each stage, with the stages that it is trained on.
+FAMILIES = {
+    "mdn-rnn": ("signals",),
+    "dreamer": ("signals",),
+    "muzero": ("signals",),
+    "video-jepa": (),
+    "jepa-ac": ("video-jepa",),
+    "latent-actions": (),
+}
 STAGES = {
     "jepa": (),
     "detector": ("jepa",),
@@ -28,7 +44,9 @@ STAGES = {
     "signals": ("tokenizer",),
     "policy": ("world", "signals"),
     "decoder": ("tokenizer",),
+    **FAMILIES,
 }
+INFERRING_ACTIONS = ("world", "decoder")  # they take video with no poses, through the latent-actions stage
 MACHINE_SETTINGS = {"compile", "recompute", "shard", "save_every_s"}
 LIDAR_STAGES = ("jepa", "detector")
 
@@ -64,6 +82,12 @@ class Schedules(Settings):
     signals: Schedule
     policy: Schedule
     decoder: Schedule
+    mdn_rnn: Schedule = Field(alias="mdn-rnn")
+    dreamer: Schedule
+    muzero: Schedule
+    video_jepa: Schedule = Field(alias="video-jepa")
+    jepa_ac: Schedule = Field(alias="jepa-ac")
+    latent_actions: Schedule = Field(alias="latent-actions")
 
 
 class TrainingConfig(Settings):
@@ -76,11 +100,20 @@ class TrainingConfig(Settings):
     signals: SignalsConfig = SignalsConfig()
     policy: PolicyConfig = PolicyConfig()
     decoder: DecoderConfig = DecoderConfig()
+    mdn_rnn: MdnRnnConfig = Field(MdnRnnConfig(), alias="mdn-rnn")
+    dreamer: DreamerConfig = DreamerConfig()
+    muzero: MuZeroConfig = MuZeroConfig()
+    video_jepa: VideoJepaConfig = Field(VideoJepaConfig(), alias="video-jepa")
+    jepa_ac: JepaAcConfig = Field(JepaAcConfig(), alias="jepa-ac")
+    latent_actions: LatentActionsConfig = Field(LatentActionsConfig(), alias="latent-actions")
     train: Schedules
+
+    def schedule(self, stage: str) -> Schedule:
+        return getattr(self.train, stage.replace("-", "_"))
 
     def of_stage(self, stage: str) -> dict[str, Any]:
         """All that this config says about a stage's weights."""
-        parts = {"model": getattr(self, stage), "train": getattr(self.train, stage)}
+        parts = {"model": getattr(self, stage.replace("-", "_")), "train": self.schedule(stage)}
         if stage == "detector" and not self.detector.pretrained:
             parts["encoder"] = self.jepa
         return {name: part.model_dump(mode="json", exclude=MACHINE_SETTINGS) for name, part in parts.items()}
@@ -89,6 +122,7 @@ class TrainingConfig(Settings):
         """What "all" trains, as far as the data has the labels for it."""
         lidar, cameras = self.tokenizer.lidar, self.tokenizer.cameras
         wanted = {
+            "latent-actions": cameras and not lidar and not all(log.has_poses for log in corpus.logs),
             "jepa": lidar,
             "tokenizer": True,
             "world": True,
@@ -100,7 +134,11 @@ class TrainingConfig(Settings):
         return [stage for stage in wanted if wanted[stage]]
 
     def parents(self, stage: str) -> tuple[str, ...]:
-        without_encoder = {"detector": not self.detector.pretrained, "tokenizer": not self.tokenizer.lidar}
+        without_encoder = {
+            "detector": not self.detector.pretrained,
+            "tokenizer": not self.tokenizer.lidar,
+            "jepa-ac": self.jepa_ac.encoder is not None,
+        }
         return () if without_encoder.get(stage) else STAGES[stage]
 
 

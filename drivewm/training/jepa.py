@@ -23,6 +23,13 @@ COLLAPSED = {"embedding_variance": 0.01, "effective_rank": 2.0}
 GRACE = 0.05  # of the training, to get out of a poor start
 
 
+def refuse_collapse(stage: str, progress: float, scalars: dict[str, Tensor]) -> None:
+    for name, lowest in COLLAPSED.items():
+        if progress > GRACE and scalars.get(name, lowest) < lowest:
+            advice = f"raise {stage}.variance_weight or lower the learning rate, and pass --restart"
+            raise InputError(f"{stage} collapsed: {name} is {scalars[name]:.3g}, under {lowest:g}; {advice}")
+
+
 class JepaRecipe(Recipe):
     model: AdLJepa
 
@@ -46,10 +53,7 @@ class JepaRecipe(Recipe):
 
     def after_step(self, progress: float, scalars: dict[str, Tensor]) -> None:
         self.model.update_target(progress)
-        for name, lowest in COLLAPSED.items():
-            if progress > GRACE and scalars.get(name, lowest) < lowest:
-                advice = "raise jepa.variance_weight or lower the learning rate, and pass --restart"
-                raise InputError(f"jepa collapsed: {name} is {scalars[name]:.3g}, under {lowest:g}; {advice}")
+        refuse_collapse("jepa", progress, scalars)
 
     def measure(self, count: int) -> dict[str, float]:
         return hidden_cell_aucs(self.model, self.held_out, count)

@@ -8,7 +8,6 @@ import torch
 from accelerate.utils import recursively_apply
 from torch import Tensor
 
-from drivewm.core.errors import InputError
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.progress import track
@@ -33,11 +32,7 @@ class PolicyRecipe(Recipe):
 
     def __init__(self, job: Job) -> None:
         self.config, self.device = job.config.policy, job.device
-        for log in job.corpus.logs:
-            if log.advice() is None:
-                raise InputError(
-                    f"{log.name}: has no route and no expert to imitate; `drivewm collect` records both"
-                )
+        job.corpus.require(advice=True)
         self.model, self._source = PolicyNetwork(self.config), PolicyExamples(job)
         self._examples: dict[Log, Array] = {}
         self.training, self.held_out = (

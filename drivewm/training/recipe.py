@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError
 from drivewm.core.log import Log
 from drivewm.core.progress import skipping_bad_input
-from drivewm.data.clips import Clips
+from drivewm.data.clips import Clips, Span
 from drivewm.data.readers import Corpus
 from drivewm.training.config import TrainingConfig
 
@@ -42,11 +43,13 @@ class Recipe(ABC):
     """
 
     model: nn.Module
+    needs_actions = True  # between the frames of a clip
 
     def __init__(self, job: Job, length: int = 1, step_s: float = 1.0) -> None:
         self.device = job.device
+        cut = Span.clips if self.needs_actions else Span.clips_without_actions
         self.training, self.held_out = (
-            Clips((span.log, span.clips(length, step_s)) for span in spans)
+            Clips((span.log, cut(span, length, step_s)) for span in spans)
             for spans in (job.corpus.training, job.corpus.held_out)
         )
         if not len(self.training):
@@ -77,11 +80,18 @@ class Recipe(ABC):
         """The model's arguments, for a batch that is on the device. Frozen networks run here."""
         return batch
 
+    def alongside(self) -> AbstractContextManager:
+        """Work that goes on for as long as the steps do."""
+        return nullcontext()
+
     def before_step(self, progress: float) -> None:  # noqa: B027
         """Called with the share of training that is done."""
 
     def after_step(self, progress: float, scalars: dict[str, Tensor]) -> None:  # noqa: B027
         """Called after each optimiser step, with the share of training that is done."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Training that takes no gradients. It runs in one process, after the last step."""
 
     @abstractmethod
     def measure(self, count: int) -> dict[str, float]:

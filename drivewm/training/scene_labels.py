@@ -56,6 +56,11 @@ def road_maps(road: Array, grid: BevGrid) -> Array:
     return paint(np.concatenate(shapes), grid, 2)
 
 
+def object_map(labels: Array | None, grid: BevGrid) -> Array:
+    boxes, _ = known_objects(labels)
+    return paint(rectangles(boxes["centre"], boxes["yaw"], boxes["size"]), grid)[0]
+
+
 def bev_labels(log: Log, index: int, frame: Frame, tokenizer: BevTokenizer) -> BevLabels:
     """Objects that no beam hit are left out."""
     assert frame.points is not None

@@ -17,6 +17,7 @@ DENSE_BLOCKS = (
     "drivewm.world.transformer.Block",
     "drivewm.world.autoencoder.ResidualBlock",
     "SpatioTemporalResBlock",
+    "TransformerEncoderLayer",
 )
 SPARSE_BLOCKS = ("drivewm.lidar.backbone.ConvBlock", "drivewm.lidar.backbone.ResidualBlock")
 

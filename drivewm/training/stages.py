@@ -13,21 +13,23 @@ from accelerate import PartialState
 from drivewm.core.checkpoint import Header, Provenance, Run, read_header, save_checkpoint
 from drivewm.core.errors import InputError
 from drivewm.core.files import differences, digest, exclusive, replacing
-from drivewm.core.progress import say
+from drivewm.core.progress import say, track
 from drivewm.data.balance import with_failures_repeated
 from drivewm.data.fingerprints import fingerprints
 from drivewm.data.readers import Corpus
-from drivewm.training.config import TrainingConfig
+from drivewm.training.config import FAMILIES, INFERRING_ACTIONS, TrainingConfig
 from drivewm.training.loop import fit
 from drivewm.training.recipe import Job, Recipe
 from drivewm.training.resume import gathered
+from drivewm.world.families.latent_actions import infer_poses, load_latent_actions
 
 PATIENCE = timedelta(hours=12)  # the others wait while one process reads the data through, or measures
 
 
 def recipe_for(stage: str) -> Callable[[Job], Recipe]:
     """Imported on demand, since diffusers alone takes seconds."""
-    return getattr(import_module(f"drivewm.training.{stage}"), f"{stage.title()}Recipe")
+    module = "families." * (stage in FAMILIES) + stage.replace("-", "_")
+    return getattr(import_module(f"drivewm.training.{module}"), f"{stage.title().replace('-', '')}Recipe")
 
 
 def train_stages(
@@ -52,14 +54,17 @@ def train_stages(
             known = fingerprints(corpus.logs)
         data = digest(*(f"{known[span.log]} {span.start} {span.stop}" for span in corpus.training))
         job = Job(config, corpus, run, seed, processes.device, known, max(workers, 1), ray)
+        unposed = not all(log.has_poses for log in corpus.logs)
         for stage in stages:
+            inferred = unposed and stage in INFERRING_ACTIONS
+            parents = (*config.parents(stage), *["latent-actions"] * inferred)
             origin = start if start and start.path(stage).is_file() else None
             provenance = Provenance(
                 stage=stage,
                 config=config.of_stage(stage) | ({"start": origin.header(stage).identity} if origin else {}),
                 seed=seed,
                 data=data,
-                parents={parent: run.header(parent).identity for parent in config.parents(stage)},
+                parents={parent: run.header(parent).identity for parent in parents},
             )
             progress = run.folder / "progress" / f"{stage}.safetensors"
             if restart and run.path(stage).exists():
@@ -68,6 +73,8 @@ def train_stages(
                 progress.unlink(missing_ok=True)  # the finished checkpoint stays until there is one to replace it
             needed = restart or not _finished(run, progress, provenance)
             processes.wait_for_everyone()
+            if needed and inferred:
+                _infer_poses(job)
             if needed:
                 _train(job, provenance, origin, progress, workers)
             processes.wait_for_everyone()
@@ -81,6 +88,15 @@ def _bring_parents(stage: str, config: TrainingConfig, run: Run, start: Run) -> 
             _bring_parents(parent, config, run, start)
             with replacing(run.path(parent)) as scratch:
                 shutil.copyfile(start.path(parent), scratch)
+
+
+def _infer_poses(job: Job) -> None:
+    model, logs = (
+        load_latent_actions(job.run).to(job.device),
+        [log for log in job.corpus.logs if not log.has_poses],
+    )
+    for log in track(logs, "inferring actions", len(logs), show=bool(logs) and PartialState().is_main_process):
+        infer_poses(model, log)
 
 
 def _finished(run: Run, progress: Path, provenance: Provenance) -> bool:
@@ -119,7 +135,7 @@ def _train(job: Job, provenance: Provenance, origin: Run | None, progress: Path,
     if origin:
         origin.fill(stage, recipe.trained())
     provenance = provenance.model_copy(update={"config": provenance.config | recipe.resolved()})
-    schedule = getattr(job.config.train, stage)
+    schedule = job.config.schedule(stage)
     recipe.training = with_failures_repeated(recipe.training, schedule.failure_weight)
     with _board(job.run.folder / "tensorboard" / stage) as log:
         fit(recipe, schedule, provenance, progress, log, workers)
@@ -129,6 +145,7 @@ def _train(job: Job, provenance: Provenance, origin: Run | None, progress: Path,
                 recipe.model.to(job.device).eval().load_state_dict(weights)
         if processes.is_main_process:
             with torch.no_grad():
+                recipe.finish()
                 held_out = recipe.measure(schedule.held_out) if len(recipe.held_out) else {}
             log({f"held_out/{name}": value for name, value in held_out.items()}, schedule.steps)
             save_checkpoint(

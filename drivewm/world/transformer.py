@@ -63,9 +63,12 @@ class Block(nn.Module):
         normed = torch.addcmul(modulation[3], F.layer_norm(x, x.shape[-1:]), modulation[2])
         return x + self.down(self.up(normed).relu_())
 
-    def forward(self, x: Tensor, condition: Tensor, angles: Tensor, mask: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, condition: Tensor, angles: Tensor | None, mask: Tensor | None) -> Tensor:
+        """Without `angles` there is one frame, and all its slots see each other."""
         modulation = self.modulate(condition)
         query, key, value = self.project(x, modulation)
+        if angles is None:
+            return self.finish(x, F.scaled_dot_product_attention(query, key, value), modulation)
         return self.finish(x, attend(_rotate(query, angles), _rotate(key, angles), value, mask), modulation)
 
 

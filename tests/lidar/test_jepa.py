@@ -7,8 +7,9 @@ from benchmarks.plain_jepa import PlainJepa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drivewm.core.joint_embedding import health
 from drivewm.lidar.config import JepaConfig, VoxelConfig
-from drivewm.lidar.jepa import AdLJepa, draw_mask, health, occupied_cells
+from drivewm.lidar.jepa import AdLJepa, draw_mask, occupied_cells
 from drivewm.lidar.occupancy import occupancy
 from drivewm.lidar.voxels import batch_voxels, voxelise
 

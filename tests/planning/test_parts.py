@@ -15,12 +15,12 @@ from drivewm.core.road import SIGNALS
 from drivewm.core.route import FOLLOW_LANE, Route
 from drivewm.planning.candidates import BRAKE, CRUISE, HIGHEST, LOWEST, STEP_S, STOP, roll_out
 from drivewm.planning.config import PlannerConfig
-from drivewm.planning.goal import open_road
 from drivewm.planning.passing import Passing
 from drivewm.planning.risk import object_risk
 from drivewm.planning.search import cross_entropy_search
 from drivewm.planning.signals import Signals
 from drivewm.sim.controller import MAX_ACCELERATION, RouteFollower
+from drivewm.sim.goal import open_road
 from drivewm.sim.maps.gates import LIGHT, SIGN, Gate
 from drivewm.sim.vehicle import FULL_BRAKE
 

@@ -10,6 +10,7 @@ import torch
 from drivewm.core.forecast import MARGIN, Forecast
 from drivewm.core.geometry import Array, transform_points, yaw_of
 from drivewm.core.grid import BevGrid
+from drivewm.core.log import Log
 from drivewm.core.raster import paint, rectangles
 from drivewm.core.road import RED, own_signal
 from drivewm.evaluation.world.subject import Figures, Moment, Subject, share
@@ -77,7 +78,10 @@ def _pairs(
     outlines = forecast.objects.painted(forecast.grid, forecast.now_from_ego) if forecast.objects else None
     for name, step in steps.items():
         then = int(moment.later[step])
-        true, scan = _true_objects(moment, then, forecast.grid), occupancy(moment.log.points(then), forecast.grid)
+        true, scan = (
+            true_objects(moment.log, moment.now, then, forecast.grid),
+            occupancy(moment.log.points(then), forecast.grid),
+        )
         scenes, objects = {"": forecast.occupancy[0, step], "_of_moved_frame": moved[step]}, {}
         if outlines is not None and moment.log.boxes(then) is not None:
             objects = {"": outlines[0, step], **_extrapolations(state.tracks[0], forecast, step, step_s)}
@@ -90,12 +94,11 @@ def _pairs(
             yield f"moving_iou_{name}{suffix}", guess[~true.near_standing], true.moving[~true.near_standing]
 
 
-def _true_objects(moment: Moment, then: int, grid: BevGrid) -> TrueObjects:
-    log = moment.log
+def true_objects(log: Log, now: int, then: int, grid: BevGrid) -> TrueObjects:
     boxes, _ = known_objects(log.boxes(then))
     (poses, known), elapsed = (
-        true_paths(log, then, boxes, np.array([moment.now])),
-        log.times[then] - log.times[moment.now],
+        true_paths(log, then, boxes, np.array([now])),
+        log.times[then] - log.times[now],
     )
     moves = ~known[:, 0] | (np.hypot(*(poses[:, 0, :2] - boxes["centre"][:, :2]).T) > MOVING * elapsed)
     exact, wide = (

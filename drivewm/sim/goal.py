@@ -1,4 +1,4 @@
-"""What the route level hands to the trajectory level."""
+"""The route as it lies ahead of the ego. A planner's route level hands it to the trajectory level."""
 
 import math
 from dataclasses import dataclass

@@ -1,0 +1,1 @@
+"""Measures that suit every kind of world model, or need a simulator."""

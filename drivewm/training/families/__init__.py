@@ -1,0 +1,1 @@
+"""A recipe for each of the other kinds of world model."""

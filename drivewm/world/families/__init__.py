@@ -1,0 +1,1 @@
+"""Other kinds of world model, to compare with the token model."""
