@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from drivewm.api.export import export_nuscenes, export_openpcdet, export_submission
     from drivewm.api.generate import generate
     from drivewm.api.inspect import inspect
-    from drivewm.api.load_model import load_model
+    from drivewm.api.load_model import load_family, load_model
     from drivewm.api.mine import mine_scenarios
     from drivewm.api.play import play
     from drivewm.api.scenarios import export_openscenario, export_routes, make_scenarios
@@ -25,23 +25,30 @@ if TYPE_CHECKING:
     from drivewm.api.train import train
     from drivewm.core.driving import Agent, Control, Observation
     from drivewm.core.errors import InputError
+    from drivewm.core.forecast import Forecast, WorldModel
+    from drivewm.core.grid import BevGrid
     from drivewm.core.rig import Camera, Lidar, Mount, Rig
     from drivewm.data.readers import open_data
     from drivewm.evaluation.suites import load_routes
     from drivewm.planning.costs import Cost
+    from drivewm.planning.goal_frames import GoalSeeker
     from drivewm.planning.planner import Planner
 
 __all__ = [
     "Agent",
+    "BevGrid",
     "Camera",
     "Control",
     "Cost",
+    "Forecast",
+    "GoalSeeker",
     "InputError",
     "Lidar",
     "Mount",
     "Observation",
     "Planner",
     "Rig",
+    "WorldModel",
     "branch_scenarios",
     "collect",
     "compare",
@@ -57,6 +64,7 @@ __all__ = [
     "export_submission",
     "generate",
     "inspect",
+    "load_family",
     "load_model",
     "load_routes",
     "make_scenarios",
@@ -78,6 +86,10 @@ _HOMES = {
     **dict.fromkeys(("scenario_gallery", "search_scenarios"), "api.search"),
     "branch_scenarios": "api.branch",
     "mine_scenarios": "api.mine",
+    **dict.fromkeys(("Forecast", "WorldModel"), "core.forecast"),
+    "BevGrid": "core.grid",
+    "GoalSeeker": "planning.goal_frames",
+    "load_family": "api.load_model",
     "Cost": "planning.costs",
     "Planner": "planning.planner",
     "InputError": "core.errors",

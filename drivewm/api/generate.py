@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from drivewm.api.config import check_at_least, choose_device, find_run, load_config
+from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError
 from drivewm.core.geometry import Array
 from drivewm.core.progress import track
 from drivewm.core.rig import Rig
 from drivewm.report.pictures import panel, top_down
 from drivewm.report.video import write_video
-from drivewm.world.commands import MAX_STEPS, UNTOLD, actions_for
+from drivewm.world.commands import CODE, MAX_STEPS, UNTOLD, actions_for
 from drivewm.world.config import WorldConfig
 from drivewm.world.context import context_from, find_log, last_speed
 
@@ -53,8 +54,9 @@ def generate(
         run.header("decoder")
     elif sampling.upsample > 1:
         raise InputError("sampling.upsample needs a model with a camera, and sampling.decoder_steps above 0")
-    context = context_from(find_log(data, log), start, shape, rig) if data else []
-    actions = actions_for(action, last_speed(context), frames, shape.step_s)
+    context = context_from(find_log(data, log), start, shape, rig, run) if data else []
+    codes = _latent_actions(run) if action.strip().lower().startswith(CODE) else None
+    actions = actions_for(action, last_speed(context), frames, shape.step_s, codes)
 
     from drivewm.world.film import Film, stack_tokens  # after the checks, which need no torch
     from drivewm.world.loading import load_decoder, load_world_model
@@ -85,3 +87,9 @@ def generate(
         "step_s": shape.step_s,
         "seed": seed,
     }
+
+
+def _latent_actions(run: Run) -> Array:
+    from drivewm.world.families.latent_actions import load_latent_actions
+
+    return load_latent_actions(run).actions()

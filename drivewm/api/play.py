@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from drivewm.api.config import check_at_least, load_config
+from drivewm.api.config import check_at_least, find_run, load_config
 from drivewm.api.load_model import load_model
 from drivewm.core.errors import InputError
 from drivewm.core.progress import say
@@ -33,7 +33,9 @@ def play_server(
     if not 0 <= port <= 65535:
         raise InputError(f"--port {port}: must be from 0 to 65535")
     sampling, world = load_config(config, ["sampling.passes=2", *overrides]).sampling, load_model(model, device)
-    context = context_from(find_log(data, log), start, world.dynamics.config, world.rig) if data else []
+    context = (
+        context_from(find_log(data, log), start, world.dynamics.config, world.rig, find_run(model)) if data else []
+    )
     world.prompt([text])
     return PlayServer(Joyride(world, context, sampling, seed), text, port)
 

@@ -146,7 +146,7 @@ def generate(
     log: o.Log = "0",
     start: Annotated[int, Option(help="The context's first frame.")] = 0,
     action: Annotated[
-        str, Option(help="straight, left, right, brake, accelerate, none, SPEED,CURVATURE, or a CSV file.")
+        str, Option(help="straight, left, right, brake, accelerate, none, SPEED,CURVATURE, code:N, or a CSV file.")
     ] = "straight",
     text: Annotated[str, Option(help="A caption for the future.")] = "",
     negative: Annotated[str, Option(help="A caption of what it should not show.")] = "",

@@ -34,7 +34,7 @@ def holding(action: Array, observation: Observation) -> Control:
 
 
 class GoalSeeker(Agent):
-    """Tries to see what the `goal` frame shows, at that frame's time. It heeds neither the route nor the traffic."""
+    """Tries to see what the `goal` frame shows, at that frame's time. It heeds no route and no traffic."""
 
     def __init__(self, model: JepaAc, goal: Frame) -> None:
         self.model = model

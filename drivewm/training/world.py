@@ -1,6 +1,7 @@
 """Recipe: the transformer and its heads, on cached tokens, for token-by-token and one-pass prediction together."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -95,4 +96,13 @@ class WorldRecipe(Recipe):
         """On each clip's last frame, with its whole history and no text."""
         self._measuring = True
         seen = torch.cat([batch.clip.tokens[:, -1] for batch in self.batches(self.training, 4 * count)])
-        return measure_dynamics(self.model, seen, map(self.arguments, self.batches(self.held_out, count)))
+        figures = measure_dynamics(self.model, seen, map(self.arguments, self.batches(self.held_out, count)))
+        pairs = zip(self.batches(self.held_out, count), cycle(self.batches(self.training, count)))
+        misled = measure_dynamics(self.model, seen, (self.arguments(_with_action_of(*pair)) for pair in pairs))
+        return figures | {"token_loss_of_random_actions": misled["token_loss"]}
+
+
+def _with_action_of(batch: Sample, other: Sample) -> Sample:
+    rows = torch.arange(len(batch.clip.action)) % len(other.clip.action)
+    batch.clip.action[:, -1], batch.clip.motion[:, -1] = other.clip.action[rows, -1], other.clip.motion[rows, -1]
+    return batch

@@ -10,7 +10,7 @@ from drivewm.core.geometry import Array
 from drivewm.data.telemetry import read_telemetry
 
 MANOEUVRES = ("straight", "left", "right", "brake", "accelerate")
-UNTOLD = "none"
+UNTOLD, CODE = "none", "code:"
 CRUISING_SPEED, TURNING_SPEED, FASTEST = 8.0, 5.0, 14.0
 TURN_CURVATURE = 0.08
 BRAKING, ACCELERATION = 4.0, 2.0
@@ -18,9 +18,14 @@ CORNERING, GRIP = 6.0, 12.0  # m/s^2 sideways: of a named turn, and the most tha
 USUAL_STEPS, MAX_STEPS = 8, 2000
 
 
-def actions_for(command: str, speed: float, steps: int | None, step_s: float) -> Array:
+def actions_for(command: str, speed: float, steps: int | None, step_s: float, codes: Array | None = None) -> Array:
     """(steps, 2) actions from the present `speed`. By default a file gives as many steps as it covers."""
     name = command.strip().lower()
+    if name.startswith(CODE) and codes is not None:
+        if (number := name.removeprefix(CODE).strip()) not in map(str, range(len(codes))):
+            known = ", ".join(f"{CODE}{n} ({pace:.1f},{turn:.2f})" for n, (pace, turn) in enumerate(codes))
+            raise InputError(f"action {command!r}: the model's codes, with speed and curvature, are {known}")
+        return np.tile(codes[int(number)], (steps or USUAL_STEPS, 1))
     if name == UNTOLD:
         return np.tile((speed, 0.0), (steps or USUAL_STEPS, 1))
     if name in MANOEUVRES:

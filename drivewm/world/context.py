@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError
 from drivewm.core.frame import Frame
 from drivewm.core.log import Log
@@ -32,7 +33,11 @@ def log_among(logs: Sequence[Log], wanted: int | str, data: str | Path) -> Log:
     return logs[int(wanted)]
 
 
-def context_from(log: Log, start: int, shape: WorldConfig, rig: Rig) -> list[Frame]:
+def context_from(log: Log, start: int, shape: WorldConfig, rig: Rig, run: Run) -> list[Frame]:
+    if not log.has_poses and start < len(log) and run.has("latent-actions"):
+        from drivewm.world.families.latent_actions import infer_poses, load_latent_actions
+
+        infer_poses(load_latent_actions(run), log, start, (shape.history + 1) * shape.step_s)
     clips = Span(log, start, len(log)).clips(shape.history + 1, shape.step_s)
     if not len(clips):
         raise InputError(

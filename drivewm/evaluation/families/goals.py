@@ -26,7 +26,7 @@ def _driven(
 
 
 def measure_goals(model: JepaAc, logs: Sequence[Recording], seed: int = 0) -> dict[str, float]:
-    """A goal in each log: from a random moment, where a random speed and turn lead. The baseline carries straight on."""
+    """A goal in each log: where a random speed and turn lead from a random moment. The baseline keeps going."""
     rng, rig, misses = np.random.default_rng(seed), model.rig.model_copy(update={"rate_hz": 1 / model.step_s}), []
     for log in logs:
         simulator, tick = branch(

@@ -1,4 +1,4 @@
-"""DayDreamer's mode (arXiv 2206.14176): a process of its own drives with the newest weights while they are trained.
+"""DayDreamer's mode (arXiv 2206.14176): another process drives with the newest weights while they are trained.
 
 Neither waits for the other. Weights and episodes pass between them as files, which a resumed run finds again.
 """

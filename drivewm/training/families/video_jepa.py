@@ -23,7 +23,7 @@ RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 
 
 def explained_variance(features: Tensor, targets: Tensor, fitted: int) -> float:
-    """Of ridge regression from the first `fitted` rows, on the others. Each encoder gets the ridge that suits it best."""
+    """Of ridge regression from the first `fitted` rows, on the others. Each encoder gets its best ridge."""
     features = (features - features[:fitted].mean(0)) / (features[:fitted].std(0) + 1e-4)
     targets, gram = targets - targets[:fitted].mean(0), features @ features[:fitted].T / features.shape[1]
     values, vectors = torch.linalg.eigh(gram[:fitted])

@@ -1,7 +1,7 @@
-"""Genie's latent actions (arXiv 2402.15391): a few codes, learned from video alone, for what leads to the next frame.
+"""Genie's latent actions (arXiv 2402.15391): a few codes for what leads to the next frame, learned from video.
 
-Genie's decoder is a network. Ours is the token model's own warp of the last frame, so each code is a learned motion,
-and video that is labelled with codes trains the token model just as video with telemetry does.
+Genie's decoder is a network. Ours is the token model's own warp of the last frame, so each code is a learned
+motion, and video that is labelled with codes trains the token model just as video with telemetry does.
 """
 
 from collections.abc import Sequence
@@ -64,7 +64,7 @@ class LatentActions(nn.Module):
         return torch.stack(rows, dim=1).view(-1, 3, 3)
 
     def actions(self) -> Array:
-        """(codes, 2) speed and curvature. The scale is that of the warp's street, and only roughly the video's."""
+        """(codes, 2) speed and curvature. The scale is that of the warp's street."""
         return action_of(self.motions().detach().cpu().double().numpy(), self.config.step_s).clip(
             (0, -1), (MAX_SPEED, 1)
         )

@@ -1,4 +1,4 @@
-"""DreamerV3's recurrent state-space model (arXiv 2301.04104). A latent is the memory, then the one-hot variables."""
+"""DreamerV3's recurrent state-space model (arXiv 2301.04104). A latent is memory, then one-hot variables."""
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +23,7 @@ def drawn(chances: Tensor, uniform: Tensor) -> Tensor:
 
 
 def balanced_kl(posterior: Tensor, prior: Tensor) -> Tensor:
-    """Of (..., groups, classes) chances. The prior moves towards the posterior ten times as hard as the reverse."""
+    """Of (..., groups, classes) chances. The prior is pulled ten times as hard as the posterior."""
 
     def kl(first: Tensor, second: Tensor) -> Tensor:
         return (first * (first.log() - second.log())).sum((-2, -1)).clamp(min=FREE_NATS).mean()

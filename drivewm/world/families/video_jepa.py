@@ -27,7 +27,7 @@ def _picked(tokens: Tensor, places: Tensor) -> Tensor:
 
 
 def masking_order(config: VideoJepaConfig, rng: np.random.Generator) -> Array:
-    """A frame's patches, those to hide first. Blocks of any shape grow from a few of them, the same in each frame."""
+    """A frame's patches, those to hide first. Blocks grow from a few places, the same in each frame."""
     places = np.indices((config.height // config.patch, config.width // config.patch)).reshape(2, -1).T
     centres, stretch = rng.random((BLOCKS, 1, 2)) * places[-1], rng.uniform(0.7, 1.4, (BLOCKS, 1, 2))
     return (abs(places - centres) * stretch).max(-1).min(0).argsort(kind="stable")
