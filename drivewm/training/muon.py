@@ -26,7 +26,8 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     """(B, rows, columns) with every singular value brought near one."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalised(matrices.mT).mT
-    x, (a, b, c) = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).bfloat16(), NEWTON_SCHULZ
+    x, (a, b, c) = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12), NEWTON_SCHULZ
+    x = x.bfloat16() if x.is_cuda else x  # most CPUs only emulate it, seven times as slowly
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

@@ -29,7 +29,7 @@ from drivewm.sim.maps.town import load_town
 from drivewm.sim.sampling import training_scenario
 from drivewm.sim.scoring.rules import RULES
 from drivewm.sim.simulator import EmbeddedSimulator
-from drivewm.training.families.experience import REVISION, steps_of
+from drivewm.training.families.experience import REVISION, sight_records, steps_of
 from drivewm.training.recipe import Job
 from drivewm.training.resume import gathered
 from drivewm.world.families.config import DreamerConfig
@@ -65,7 +65,7 @@ def _drive_once(model: ViewWorldModel, network: Dreamer, rng: np.random.Generato
     episode = run_episode(EmbeddedSimulator(), lambda: agent, scenario, load_town(scenario.town), PRACTICE, watch)
     if error := episode.record.meta.get("error"):
         raise RuntimeError(error)
-    steps = steps_of(np.array(times), sights, episode.record.meta["timeline"], rng)
+    steps = steps_of(sight_records(sights, np.array(times)), episode.record.meta["timeline"], rng)
     return {"steps": steps, "decision_ms": np.array(episode.decision_ms)}
 
 

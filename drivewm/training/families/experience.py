@@ -16,7 +16,10 @@ from drivewm.training.recipe import Job
 from drivewm.world.families.manoeuvres import manoeuvres_between
 from drivewm.world.families.view import STEP_S, TRACKS, VIEW_VALUES, Place, Sight, sight_of
 
-REVISION = "1"  # raise it whenever the same log would give other records
+REVISION = "2"  # raise it whenever the same frames would give other views
+SIGHT = np.dtype(
+    [("view", "f2", VIEW_VALUES), ("place", "f4", len(Place._fields)), ("time", "f8"), ("frame", "i8")]
+)
 STEP = np.dtype(
     [
         ("view", "f2", VIEW_VALUES),
@@ -30,21 +33,29 @@ TAIL = EGO_CENTRE - 0.4 * EGO_LENGTH  # ahead of the rear axle: where the refere
 LANE_SLACK, STRAYING = 0.7, 0.15  # metres from the route that cost nothing, and the cost of each further one
 
 
-def steps_of(
-    times: Array, sights: Sequence[Sight], events: Iterable[tuple[float, str]], rng: np.random.Generator
-) -> Array:
-    """A STEP record for each sight."""
-    steps, places = np.zeros(len(times), STEP), Place(*np.array([sight.place for sight in sights]).T)
+def sight_records(sights: Sequence[Sight], times: Array) -> Array:
+    records = np.zeros(len(sights), SIGHT)
+    records["view"], records["place"] = [sight.view for sight in sights], [sight.place for sight in sights]
+    records["time"] = times
+    return records
+
+
+def steps_of(sights: Array, events: Iterable[tuple[float, str]], rng: np.random.Generator) -> Array:
+    """A STEP record for each SIGHT record."""
+    steps, places, times = np.zeros(len(sights), STEP), Place(*sights["place"].T), sights["time"]
     along = np.asarray(places.along)
     before = np.insert(along[:-1], 0, along[0])
-    steps["view"], steps["action"][1:] = [sight.view for sight in sights], manoeuvres_between(places, rng)
+    steps["view"], steps["frame"] = sights["view"], sights["frame"]
+    steps["action"][1:] = manoeuvres_between(places, rng)
     steps["gain"] = (along - before) / (TOP_SPEED * STEP_S) - STRAYING * (np.abs(places.offset) - LANE_SLACK).clip(
         0
     )
     steps["counts"] = 1
     for time, kind in events:
         if kind in COLLISIONS.values():
-            steps["failed"][(times >= time) & (times - STEP_S < time)] = 1
+            (hit,) = np.nonzero((times >= time) & (times - STEP_S < time))
+            # The crash itself slows the ego. Taken for braking, it would teach that only who brakes crashes.
+            steps["failed"][hit], steps["action"][hit] = 1, steps["action"][(hit - 1).clip(0)]
             steps["counts"][(times - STEP_S >= time) & (times < time + SAME_COLLISION_S)] = 0
         elif (
             kind in LINES
@@ -63,7 +74,7 @@ class Experience:
         self._percepts = Percepts(job, digest("views", REVISION, *stages))
 
     def of(self, log: Log) -> Array:
-        return np.array(self._percepts.cached(log, self._made))
+        return steps_of(self._percepts.cached(log, self._made), log.events(), np.random.default_rng(len(log)))
 
     def _made(self, log: Log, rng: np.random.Generator) -> Array:
         frames = frames_at_rate(log.times, STEP_S)
@@ -73,6 +84,6 @@ class Experience:
             course = log.course(frame)
             assert course
             sights.append(sight_of(course, log.world_from_ego[frame], tracks, signal))
-        steps = steps_of(log.times[frames], sights, log.events(), rng)
-        steps["frame"] = frames
-        return steps
+        records = sight_records(sights, log.times[frames])
+        records["frame"] = frames
+        return records

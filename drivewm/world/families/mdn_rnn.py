@@ -52,7 +52,8 @@ class MixtureRnn(nn.Module):
     def next_code(self, memory: Tensor, code: Tensor) -> Mixture:
         outputs = self.head(memory).float().unflatten(-1, (self.components, -1))
         logits, change, log_spreads = outputs.split([1, self.size, self.size], dim=-1)
-        return Mixture(logits[..., 0], code[..., None, :] + change, log_spreads.clamp(-5, 2))
+        # Components that start wide all learn the same.
+        return Mixture(logits[..., 0], code[..., None, :] + change, (log_spreads - 1.5).clamp(-5, 2))
 
 
 class MdnRnn(LatentModel):
