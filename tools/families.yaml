@@ -3,3 +3,10 @@ extends: tiny
 rig: {rate_hz: 2}
 # An agent that learns from reward has to see what goes wrong.
 collect: {episodes: 700, longest_s: 40, hazard_spacing: 60, mistake_share: 0.8}
+tokenizer: {image: {teacher: null}}  # for the token model that latent actions condition
+train:
+  video-jepa: {steps: 3500}
+  jepa-ac: {steps: 3500, held_out: 512}
+  latent-actions: {steps: 1000, held_out: 4000}
+  tokenizer: {steps: 1000}
+  world: {steps: 1200, held_out: 256}

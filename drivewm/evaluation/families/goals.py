@@ -9,6 +9,7 @@ from drivewm.core.driving import TICK, Control, Observation
 from drivewm.data.recording import Recording
 from drivewm.planning.goal_frames import GoalSeeker, holding
 from drivewm.sim.collection import branch
+from drivewm.sim.expert import TOP_SPEED
 from drivewm.sim.simulator import EmbeddedSimulator, Snapshot
 from drivewm.world.families.jepa_ac import JepaAc
 
@@ -33,7 +34,8 @@ def measure_goals(model: JepaAc, logs: Sequence[Recording], seed: int = 0) -> di
             log, int(rng.choice(np.flatnonzero(log.times % model.step_s < TICK / 2))), rig=rig
         )
         drive, speed = partial(_driven, simulator, simulator.save(), STEPS * model.step_s), tick.observation.speed
-        action = rng.uniform((max(speed - CHANGE, 0), -TIGHTEST), (min(speed + CHANGE, 9), TIGHTEST))
+        slowest, fastest = np.clip([speed - CHANGE, speed + CHANGE], 0, TOP_SPEED)
+        action = rng.uniform((slowest, -TIGHTEST), (fastest, TIGHTEST))
         goal = drive(partial(holding, action))
         assert goal.frame
         ends = drive(GoalSeeker(model, goal.frame).act), drive(partial(holding, np.array([speed, 0])))

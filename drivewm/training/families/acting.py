@@ -29,6 +29,7 @@ from drivewm.sim.maps.town import load_town
 from drivewm.sim.sampling import training_scenario
 from drivewm.sim.scoring.rules import RULES
 from drivewm.sim.simulator import EmbeddedSimulator
+from drivewm.sim.tutor import Tutor
 from drivewm.training.families.experience import REVISION, sight_records, steps_of
 from drivewm.training.recipe import Job
 from drivewm.training.resume import gathered
@@ -55,6 +56,7 @@ def _drive_once(model: ViewWorldModel, network: Dreamer, rng: np.random.Generato
         return network.manoeuvres[[rng.choice(len(chances), p=chances / chances.sum())]]
 
     agent, times, sights = Manoeuvring(model, explore), [], []
+    tutor = Tutor(agent.rig, agent)  # whose wishes shape the reward
 
     def watch(_: Agent, tick: Tick, control: Control) -> None:
         if tick.observation.frame and agent.state:
@@ -62,10 +64,10 @@ def _drive_once(model: ViewWorldModel, network: Dreamer, rng: np.random.Generato
             sights.append(agent.state.sight)
 
     scenario = training_scenario("practice", ROUTE_LENGTH, HAZARD_SPACING, rng)
-    episode = run_episode(EmbeddedSimulator(), lambda: agent, scenario, load_town(scenario.town), PRACTICE, watch)
+    episode = run_episode(EmbeddedSimulator(), lambda: tutor, scenario, load_town(scenario.town), PRACTICE, watch)
     if error := episode.record.meta.get("error"):
         raise RuntimeError(error)
-    steps = steps_of(sight_records(sights, np.array(times)), episode.record.meta["timeline"], rng)
+    steps = steps_of(sight_records(sights, np.array(times)), tutor.advice(), episode.record.meta["timeline"], rng)
     return {"steps": steps, "decision_ms": np.array(episode.decision_ms)}
 
 

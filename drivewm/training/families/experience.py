@@ -14,7 +14,7 @@ from drivewm.sim.scoring.criteria import COLLISIONS, SAME_COLLISION_S
 from drivewm.training.percepts import Percepts
 from drivewm.training.recipe import Job
 from drivewm.world.families.manoeuvres import manoeuvres_between
-from drivewm.world.families.view import STEP_S, TRACKS, VIEW_VALUES, Place, Sight, sight_of
+from drivewm.world.families.view import LANE_WIDTH, STEP_S, TRACKS, VIEW_VALUES, Place, Sight, sight_of
 
 REVISION = "2"  # raise it whenever the same frames would give other views
 SIGHT = np.dtype(
@@ -30,7 +30,9 @@ STEP = np.dtype(
 )
 LINES = ("red_light", "stop_infraction")
 TAIL = EGO_CENTRE - 0.4 * EGO_LENGTH  # ahead of the rear axle: where the referee sees a line crossed
-LANE_SLACK, STRAYING = 0.7, 0.15  # metres from the route that cost nothing, and the cost of each further one
+LANE_SLACK = 0.7  # metres
+# What a step loses for each m/s and each metre by which it departs from the expert's wish, and for the other lane.
+SPEEDING, STRAYING, WRONG_SIDE = 0.35, 0.15, 0.7
 
 
 def sight_records(sights: Sequence[Sight], times: Array) -> Array:
@@ -40,16 +42,25 @@ def sight_records(sights: Sequence[Sight], times: Array) -> Array:
     return records
 
 
-def steps_of(sights: Array, events: Iterable[tuple[float, str]], rng: np.random.Generator) -> Array:
-    """A STEP record for each SIGHT record."""
+def _gains(places: Place, actions: Array, advice: Array) -> Array:
+    """Of each step. Infractions alone are too rare for a small model, which then dreams its way through cars."""
+    speed, offset, wanted = np.asarray(places.speed), np.asarray(places.offset), advice["wanted_offsets"]
+    return (
+        np.diff(places.along) / (TOP_SPEED * STEP_S)
+        - SPEEDING * (speed[1:] - advice["wanted_speed"][:-1]).clip(0)
+        - STRAYING * (abs(offset - wanted[:, 0])[1:] - LANE_SLACK).clip(0)
+        - WRONG_SIDE * abs(actions[:, 1].clip(0) - (wanted[:-1, 3] / LANE_WIDTH).clip(0, 1))
+    )
+
+
+def steps_of(sights: Array, advice: Array, events: Iterable[tuple[float, str]], rng: np.random.Generator) -> Array:
+    """A STEP record for each SIGHT record, given as many ADVICE records."""
     steps, places, times = np.zeros(len(sights), STEP), Place(*sights["place"].T), sights["time"]
     along = np.asarray(places.along)
     before = np.insert(along[:-1], 0, along[0])
     steps["view"], steps["frame"] = sights["view"], sights["frame"]
     steps["action"][1:] = manoeuvres_between(places, rng)
-    steps["gain"] = (along - before) / (TOP_SPEED * STEP_S) - STRAYING * (np.abs(places.offset) - LANE_SLACK).clip(
-        0
-    )
+    steps["gain"][1:] = _gains(places, steps["action"][1:], advice)
     steps["counts"] = 1
     for time, kind in events:
         if kind in COLLISIONS.values():
@@ -74,7 +85,9 @@ class Experience:
         self._percepts = Percepts(job, digest("views", REVISION, *stages))
 
     def of(self, log: Log) -> Array:
-        return steps_of(self._percepts.cached(log, self._made), log.events(), np.random.default_rng(len(log)))
+        sights, advised = self._percepts.cached(log, self._made), log.advice()
+        assert advised
+        return steps_of(sights, advised[1][sights["frame"]], log.events(), np.random.default_rng(len(log)))
 
     def _made(self, log: Log, rng: np.random.Generator) -> Array:
         frames = frames_at_rate(log.times, STEP_S)

@@ -17,6 +17,7 @@ from drivewm.world.families.frame_encoders import load_frame_encoder
 from drivewm.world.families.jepa_ac import GRID, Predictor, energy
 from drivewm.world.families.latent_actions import pictures_of
 
+MIRRORED = 0.3  # of the clips; more would hide which side traffic keeps to
 # The speeds and rates of turn over which the lowest energy is sought.
 SPEEDS, TURN_RATES = np.arange(0, 10.0, 1.0), np.arange(-4, 5) * 0.15
 
@@ -36,7 +37,10 @@ class JepaAcRecipe(VideoRecipe):
             np.stack([object_map(each, GRID) for each in boxes]),
             [each is not None for each in boxes],
         )
-        return pictures_of(log, frames, self.rig), actions_between(log, frames), objects, np.array(labelled)
+        pictures, actions = pictures_of(log, frames, self.rig), actions_between(log, frames)
+        if self.model.training and rng.random() < MIRRORED:
+            pictures, actions, objects = pictures.flip(-1), actions * np.float32([1, -1]), objects[:, ::-1].copy()
+        return pictures, actions, objects, np.array(labelled)
 
     @torch.no_grad()
     def arguments(self, batch: Sequence[Tensor]) -> Sequence[Tensor]:

@@ -12,7 +12,7 @@ from drivewm.core.log import Log
 from drivewm.core.progress import track
 from drivewm.training.families.on_views import ViewRecipe
 from drivewm.training.recipe import Job
-from drivewm.world.families.latent import Steps
+from drivewm.world.families.latent import Steps, view_error
 from drivewm.world.families.mdn_rnn import MdnRnn, MixtureRnn
 
 STARTS, FIRST_SPREAD = 8192, 0.1
@@ -33,7 +33,7 @@ class Lessons(nn.Module):
             codes = mean + normal * log_spread.exp()
         if self.seeing:
             terms = {
-                "view": network.config.sharpness * (network.view(codes) - steps.view).square().sum(-1).mean(),
+                "view": network.config.sharpness * view_error(network.view(codes), steps.view),
                 "kl": ((mean.square() + (2 * log_spread).expm1()) / 2 - log_spread).sum(-1).mean(),
             }
         else:
@@ -41,7 +41,7 @@ class Lessons(nn.Module):
             for name, rnn in (("nats_of_one_gaussian", self.rival), ("nats", network.rnn)):
                 memories = rnn.memories(codes[:, :-1], steps.action[:, 1:])
                 terms[name] = -rnn.next_code(memories, codes[:, :-1]).log_likelihood(codes[:, 1:]).mean()
-            terms |= {name: 5 * loss for name, loss in network.outcome.losses(memories, steps).items()}
+            terms |= {name: 2 * loss for name, loss in network.outcome.losses(memories, steps).items()}
         return {"loss": torch.stack(list(terms.values())).sum(), **terms}
 
 

@@ -6,7 +6,17 @@ import torch
 from torch import Tensor, nn
 
 from drivewm.world.families.config import DreamerConfig
-from drivewm.world.families.latent import BINS, LatentModel, Outcome, Steps, cross_entropy, expected, mlp, two_hot
+from drivewm.world.families.latent import (
+    BINS,
+    LatentModel,
+    Outcome,
+    Steps,
+    cross_entropy,
+    expected,
+    mlp,
+    two_hot,
+    view_error,
+)
 from drivewm.world.families.rssm import Rssm, chances_of, drawn
 from drivewm.world.families.view import VIEW_VALUES
 
@@ -57,7 +67,7 @@ class Dreamer(LatentModel):
         """Chance comes in as (B, T, groups) and (B, starts, horizon, groups + 1) uniform numbers."""
         latents, kl = self.rssm.observe(steps.view, steps.action, seeing)
         terms = {
-            "view": self.config.sharpness * (self.view(latents) - steps.view).square().sum(-1).mean(),
+            "view": self.config.sharpness * view_error(self.view(latents), steps.view),
             "kl": kl,
             **self.outcome.losses(latents[:, 1:], steps),
         }

@@ -10,8 +10,10 @@ from torch.nn import functional as F
 from drivewm.core.batch import divisor
 from drivewm.world.families.config import RewardConfig
 from drivewm.world.families.manoeuvres import MANOEUVRES
+from drivewm.world.families.view import EMPHASIS
 
 BINS, WIDEST = 41, 4.2  # the last bin is at exp(WIDEST) - 1
+REWARD_WEIGHT, CONTINUATION_WEIGHT = 4.0, 10.0  # or the latent would spend itself on the view
 
 
 class Steps(NamedTuple):
@@ -52,6 +54,11 @@ def cross_entropy(logits: Tensor, chances: Tensor) -> Tensor:
     return -(chances * logits.float().log_softmax(-1)).sum(-1)
 
 
+def view_error(guess: Tensor, view: Tensor) -> Tensor:
+    """The mean over all but the last axis."""
+    return ((guess - view).square() * view.new_tensor(EMPHASIS)).sum(-1).mean()
+
+
 class Outcome(nn.Module):
     """The reward head and the continuation head."""
 
@@ -75,8 +82,8 @@ class Outcome(nn.Module):
         (gain, failing), counts = self.logits(features), steps.counts[:, 1:]
         missed = F.binary_cross_entropy_with_logits(failing, steps.failed[:, 1:], counts, reduction="sum")
         return {
-            "reward": cross_entropy(gain, two_hot(steps.gain[:, 1:])).mean(),
-            "continuation": 10 * missed / divisor(counts.sum()),  # rare, and all that keeps an agent careful
+            "reward": REWARD_WEIGHT * cross_entropy(gain, two_hot(steps.gain[:, 1:])).mean(),
+            "continuation": CONTINUATION_WEIGHT * missed / divisor(counts.sum()),
         }
 
 

@@ -5,7 +5,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from drivewm.world.families.config import MuZeroConfig
-from drivewm.world.families.latent import BINS, LatentModel, Outcome, Steps, cross_entropy, expected, mlp, two_hot
+from drivewm.world.families.latent import (
+    BINS,
+    LatentModel,
+    Outcome,
+    Steps,
+    cross_entropy,
+    expected,
+    mlp,
+    two_hot,
+    view_error,
+)
 from drivewm.world.families.rssm import chances_of
 from drivewm.world.families.tree_search import Expansion, Verdict, search
 from drivewm.world.families.view import VIEW_VALUES
@@ -74,7 +84,7 @@ class MuZero(LatentModel):
             "policy": cross_entropy(policy_logits, policy).mean(),
             "value": cross_entropy(value_logits, two_hot(value)).mean(),
             "consistency": self.config.consistency_weight * F.mse_loss(latents[:, 1:], observed[:, 1:].detach()),
-            "probe": (self.view(latents) - steps.view).square().sum(-1).mean(),
+            "probe": view_error(self.view(latents), steps.view),
             **self.outcome.losses(latents[:, 1:], steps),
         }
         return {"loss": torch.stack(list(terms.values())).sum(), **terms, "return": value.mean()}

@@ -29,6 +29,8 @@ STRIPS = np.array(
 OWN_VALUES, SLOT_VALUES = 19, 8
 VIEW_VALUES = OWN_VALUES + len(STRIPS) * SLOT_VALUES
 NEAR, ASIDE, PACE, EXTENT = 15.0, 5.0, 6.0, 5.0  # what a slot's gap, offset, speeds and sizes are divided by
+# How much each value's error counts. What is in the ego's way matters most, and sizes least.
+EMPHASIS = np.append(np.ones(OWN_VALUES), np.outer([3, 0.3, 1, 0.3, 0.3], [0.5, 2, 2, 2, 1, 1, 0.2, 0.2]))
 BEHIND = 30  # route points; enough for the curvature and the ego's own place
 
 
