@@ -52,8 +52,8 @@ def test_infractions_fall_on_the_steps_that_caused_them():
     sights, line = [sight(8 * time) for time in times], 4 * 5 - 1 + EGO_FRONT  # the bonnet crosses in step 5
     events = [((line - TAIL) / 8, "red_light"), (5.2, "collisions_vehicle"), (1.0, "cut_in")]
     advice = np.zeros(30, ADVICE)
-    advice["wanted_speed"] = [9] * 28 + [6, 6]
+    advice["wanted_speed"] = [9] * 29 + [6]
     steps = steps_of(sight_records(sights, times), advice, events, np.random.default_rng(0))
     assert np.flatnonzero(steps["failed"]).tolist() == [5, 6, 11]
     assert np.flatnonzero(steps["counts"] == 0).tolist() == list(range(12, 21))
-    np.testing.assert_allclose(steps["gain"][1:], [8 / 9] * 28 + [8 / 9 - 2 * SPEEDING], atol=1e-5)
+    np.testing.assert_allclose(steps["gain"][1:], [8 / 9 - SPEEDING] * 28 + [8 / 9 - 2 * SPEEDING], atol=1e-5)

@@ -30,9 +30,9 @@ STEP = np.dtype(
 )
 LINES = ("red_light", "stop_infraction")
 TAIL = EGO_CENTRE - 0.4 * EGO_LENGTH  # ahead of the rear axle: where the referee sees a line crossed
-LANE_SLACK = 0.7  # metres
+CRUISING, LANE_SLACK = 7.0, 0.7  # m/s, and metres
 # What a step loses for each m/s and each metre by which it departs from the expert's wish, and for the other lane.
-SPEEDING, STRAYING, WRONG_SIDE = 0.35, 0.15, 0.7
+SPEEDING, STRAYING, WRONG_SIDE = 0.6, 0.15, 0.7
 
 
 def sight_records(sights: Sequence[Sight], times: Array) -> Array:
@@ -45,9 +45,11 @@ def sight_records(sights: Sequence[Sight], times: Array) -> Array:
 def _gains(places: Place, actions: Array, advice: Array) -> Array:
     """Of each step. Infractions alone are too rare for a small model, which then dreams its way through cars."""
     speed, offset, wanted = np.asarray(places.speed), np.asarray(places.offset), advice["wanted_offsets"]
+    # The expert knows what is coming, and brakes at the last moment. Who has to look must be earlier, and slower.
+    calm = np.minimum(advice["wanted_speed"][:-1], advice["wanted_speed"][1:]).clip(max=CRUISING)
     return (
         np.diff(places.along) / (TOP_SPEED * STEP_S)
-        - SPEEDING * (speed[1:] - advice["wanted_speed"][:-1]).clip(0)
+        - SPEEDING * (speed[1:] - calm).clip(0)
         - STRAYING * (abs(offset - wanted[:, 0])[1:] - LANE_SLACK).clip(0)
         - WRONG_SIDE * abs(actions[:, 1].clip(0) - (wanted[:-1, 3] / LANE_WIDTH).clip(0, 1))
     )
