@@ -14,7 +14,7 @@ world: {width: 32, layers: 2, heads: 2}
 decoder: {patch: 4, channels: [32, 32]}
 paths: {clips: 16}
 mdn-rnn: {length: 4, width: 16, latent: 4, generations: 2, population: 6, dreams: 4, horizon: 3}
-dreamer: {length: 4, width: 16, groups: 4, classes: 4, horizon: 3}
+dreamer: {length: 4, width: 16, groups: 4, classes: 4, free_nats: 0, horizon: 3}
 muzero: {width: 16, unroll: 2, simulations: 10}
 video-jepa: {height: 32, width: 64, channels: 32, layers: 1}
 jepa-ac: {width: 32, layers: 1}

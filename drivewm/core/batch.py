@@ -34,6 +34,14 @@ def divisor(count: Tensor) -> Tensor:
     return total(count).clamp(min=1) / _processes
 
 
+def pooled(values: Tensor) -> Tensor:
+    """Those of all processes, which must each have as many, as one row with no gradient."""
+    parts = [values.detach().flatten().clone() for _ in range(_processes)]
+    if _processes > 1:
+        distributed.all_gather(parts, parts[0].clone())
+    return torch.cat(parts)
+
+
 def anywhere(flags: Tensor) -> bool:
     return bool(total(flags.sum()))
 

@@ -37,7 +37,7 @@ def test_each_is_a_world_model_that_heeds_the_action(stage, run, logs):
 @pytest.fixture(scope="module")
 def short_route(tmp_path_factory):
     folder = tmp_path_factory.mktemp("route")
-    (folder / "short.yaml").write_text("length: 40\ntraffic: {vehicles: 0, pedestrians: 0}\n")
+    (folder / "short.yaml").write_text("length: 60\ntraffic: {vehicles: 0, pedestrians: 0}\n")
     drivewm.make_scenarios(folder / "short.yaml", count=1, out=folder / "short.json")
     return folder / "short.json"
 

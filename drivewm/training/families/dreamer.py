@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from drivewm.core.batch import total
 from drivewm.core.geometry import Array
 from drivewm.core.joint_embedding import trail
 from drivewm.core.log import Log
@@ -44,8 +42,7 @@ class DreamerRecipe(ViewRecipe):
 
     def after_step(self, progress: float, scalars: dict[str, Tensor]) -> None:
         trail(self.model.slow_critic, self.model.critic, CRITIC_MOMENTUM)
-        spread = scalars["return_range"]
-        self.model.return_range.lerp_(total(spread) / total(torch.ones_like(spread)), 1 - RANGE_MOMENTUM)
+        self.model.return_range.lerp_(scalars["return_range"], 1 - RANGE_MOMENTUM)
         if self._acting:
             self._acting.offer(self.model)
 

@@ -38,6 +38,7 @@ class DreamerConfig(RewardConfig):
     classes: int = Field(16, ge=2)
     length: Length = 12
     sharpness: PositiveFloat = 15.0
+    free_nats: Weight = 1.0
     horizon: PositiveInt = 10
     trace: Chance = 0.9  # the lambda of the returns
     entropy_weight: Weight = 3e-3

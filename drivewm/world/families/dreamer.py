@@ -5,6 +5,7 @@ import copy
 import torch
 from torch import Tensor, nn
 
+from drivewm.core.batch import pooled
 from drivewm.world.families.config import DreamerConfig
 from drivewm.world.families.latent import (
     BINS,
@@ -93,7 +94,7 @@ class Dreamer(LatentModel):
             weights = torch.cat([torch.ones_like(discounts[:1]), discounts[:-1]]).cumprod(0)
             advantages = (returns - values[:-1]) / self.return_range.clamp(min=1)
             targets = two_hot(returns) + self.slow_critic(latents[:-1]).float().softmax(-1)
-            low, high = returns.quantile(returns.new_tensor([0.05, 0.95]))
+            low, high = pooled(returns).quantile(returns.new_tensor([0.05, 0.95]))
         chances = chances_of(self.actor(latents[:-1]))
         entropy, taken = (
             torch.special.entr(chances).sum(-1),

@@ -9,7 +9,7 @@ from drivewm.world.families.latent import mlp
 from drivewm.world.families.view import VIEW_VALUES
 
 UNIFORM_SHARE = 0.01
-FREE_NATS, DYNAMICS_WEIGHT, REPRESENTATION_WEIGHT = 1.0, 1.0, 0.1
+DYNAMICS_WEIGHT, REPRESENTATION_WEIGHT = 1.0, 0.1
 
 
 def chances_of(logits: Tensor) -> Tensor:
@@ -22,11 +22,11 @@ def drawn(chances: Tensor, uniform: Tensor) -> Tensor:
     return (chances.cumsum(-1) < uniform[..., None]).sum(-1).clamp(max=chances.shape[-1] - 1)
 
 
-def balanced_kl(posterior: Tensor, prior: Tensor) -> Tensor:
+def balanced_kl(posterior: Tensor, prior: Tensor, free_nats: float = 1.0) -> Tensor:
     """Of (..., groups, classes) chances. The prior is pulled ten times as hard as the posterior."""
 
     def kl(first: Tensor, second: Tensor) -> Tensor:
-        return (first * (first.log() - second.log())).sum((-2, -1)).clamp(min=FREE_NATS).mean()
+        return (first * (first.log() - second.log())).sum((-2, -1)).clamp(min=free_nats).mean()
 
     dynamics, representation = kl(posterior.detach(), prior), kl(posterior, prior.detach())
     return DYNAMICS_WEIGHT * dynamics + REPRESENTATION_WEIGHT * representation
@@ -37,7 +37,7 @@ class Rssm(nn.Module):
         super().__init__()
         self.width, self.shape = width, shape = config.width, (config.groups, config.classes)
         variables = shape[0] * shape[1]
-        self.size = width + variables
+        self.size, self.free_nats = width + variables, config.free_nats
         self.enter = nn.Sequential(nn.Linear(variables + 2, width), nn.LayerNorm(width), nn.SiLU())
         self.cell = nn.GRUCell(width, width)
         self.encoder = mlp(VIEW_VALUES, width, width)
@@ -72,4 +72,5 @@ class Rssm(nn.Module):
             posteriors.append(self.posterior(memory, encoded))
             latents.append(self.latent(memory, posteriors[-1], noise))
         stacked = torch.stack(latents, dim=1)
-        return stacked, balanced_kl(torch.stack(posteriors, dim=1), self.prior(stacked[..., : self.width]))
+        priors = self.prior(stacked[..., : self.width])
+        return stacked, balanced_kl(torch.stack(posteriors, dim=1), priors, self.free_nats)
