@@ -63,7 +63,7 @@ class Study:
         return SHIPPED if job == "shipped" else Run(self.folder / "runs" / job)
 
     def train(self, stage: str, out: Path, **options: Any) -> dict[str, Any]:
-        options = {"data": self.folder / "logs", "config": self.config, "device": "cpu"} | options
+        options = {"data": self.folder / "logs", "config": self.config, "device": "cpu", **options}
         return drivewm.train(stage, out=out, overrides=self.overrides, **options)["stages"][stage]["held_out"]
 
     def prepare(self) -> None:

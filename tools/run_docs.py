@@ -28,7 +28,7 @@ FILES = {"maps": DATA / "maps", "longest6.xml": DATA / "routes" / "lb1_longest6.
 FEW = " ".join(f"train.{stage}.{key}=2" for stage in STAGES for key in ("batch", "held_out"))
 SHORTER = {
     "collect": "--limit 2 --workers 1 collect.longest_s=8",
-    "train": f"--steps 2 paths.clips=4 {FEW}",
+    "train": f"--steps 2 paths.clips=4 mdn-rnn.generations=2 {FEW}",
     "generate": "--frames 2",
     "drive": "--limit 1 --fail-under 0",
     "eval lidar": f"--steps 1 --seeds 1 --fractions 1 --mode probe {FEW}",
@@ -88,6 +88,7 @@ def main() -> None:
         logs = Path(scratch) / "logs"
         drivewm.collect(logs, limit=2, overrides=["collect.longest_s=8"])
         samples = {"/data/nuscenes": Path(scratch) / "nuscenes", "/data/kitti": DATA / "kitti_tracking"}
+        samples["/data/dashcam"] = DATA / "dashcam"
         drivewm.export_nuscenes(samples["/data/nuscenes"], data=logs)  # the real sample is too short for a clip
         for page in pages:
             print(f"{page.name}", flush=True)

@@ -15,7 +15,7 @@ HELD_OUT_SHARE = 0.15
 SPLIT_GAP_S = 0.3
 # How far from its slot a frame may be, as a share of the step.
 TIME_TOLERANCE = 0.2
-WITHOUT_POSES = "for video, a run with the latent-actions stage infers them"
+WITHOUT_POSES = "`train world` and `generate` infer those of a video, in a run with the latent-actions stage"
 
 
 def motions(world_from_ego: Array) -> Array:

@@ -95,7 +95,7 @@ def fit(
         batches, batch_size=None, sampler=steps, num_workers=workers, worker_init_fn=ignore_endings
     )
     saved_at = time.monotonic()
-    with recipe.alongside(), postponed_ending() as ending, shared_batches(model):
+    with recipe.alongside(resumed=done > 0), postponed_ending() as ending, shared_batches(model):
         for step, parts in track(zip(steps, loader), stage, schedule.steps, done, processes.is_main_process):
             if isinstance(parts, InputError):
                 raise parts

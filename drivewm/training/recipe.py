@@ -80,7 +80,7 @@ class Recipe(ABC):
         """The model's arguments, for a batch that is on the device. Frozen networks run here."""
         return batch
 
-    def alongside(self) -> AbstractContextManager:
+    def alongside(self, resumed: bool) -> AbstractContextManager:
         """Work that goes on for as long as the steps do."""
         return nullcontext()
 

@@ -4,6 +4,7 @@ Neither waits for the other. Weights and episodes pass between them as files, wh
 """
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -50,7 +51,7 @@ def _episode_path(folder: Path, number: int) -> Path:
     return folder / f"{number:06d}.npz"
 
 
-def _drive_once(model: ViewWorldModel, network: Dreamer, rng: np.random.Generator) -> dict[str, Array]:
+def _drive_once(model: ViewWorldModel, network: Dreamer, rng: np.random.Generator) -> tuple[Array, Array]:
     def explore(latent: Tensor) -> Tensor:
         chances = chances_of(network.actor(latent))[0].double().numpy()
         return network.manoeuvres[[rng.choice(len(chances), p=chances / chances.sum())]]
@@ -68,7 +69,7 @@ def _drive_once(model: ViewWorldModel, network: Dreamer, rng: np.random.Generato
     if error := episode.record.meta.get("error"):
         raise RuntimeError(error)
     steps = steps_of(sight_records(sights, np.array(times)), tutor.advice(), episode.record.meta["timeline"], rng)
-    return {"steps": steps, "decision_ms": np.array(episode.decision_ms)}
+    return steps, np.array(episode.decision_ms)
 
 
 def _keep_driving(run: Run, folder: Path, config: DreamerConfig, seed: int) -> None:
@@ -77,9 +78,9 @@ def _keep_driving(run: Run, folder: Path, config: DreamerConfig, seed: int) -> N
     for number in count():
         if not (path := _episode_path(folder, number)).exists():
             network.load_state_dict(read_tensors(folder / WEIGHTS))
-            episode = _drive_once(model, network, np.random.default_rng([seed, number, OWN_TOWNS]))
+            steps, decision_ms = _drive_once(model, network, np.random.default_rng([seed, number, OWN_TOWNS]))
             with replacing(path) as scratch:
-                np.savez(scratch, allow_pickle=False, **episode)
+                np.savez(scratch, steps=steps, decision_ms=decision_ms)
 
 
 class Acting:
@@ -92,11 +93,14 @@ class Acting:
         self._offers, self._alive = 0, lambda: True
 
     @contextmanager
-    def running(self, network: Dreamer) -> Iterator[None]:
-        job, threads = self._job, torch.get_num_threads()
+    def running(self, network: Dreamer, resumed: bool) -> Iterator[None]:
+        job, threads, processes = self._job, torch.get_num_threads(), PartialState()
+        if processes.is_main_process and not resumed:
+            shutil.rmtree(self._folder, ignore_errors=True)  # an earlier run's episodes
+        processes.wait_for_everyone()
         self.offer(network)
         arguments = job.run, self._folder, job.config.dreamer, job.seed
-        driver = in_background(_keep_driving, *arguments) if PartialState().is_main_process else None
+        driver = in_background(_keep_driving, *arguments) if processes.is_main_process else None
         torch.set_num_threads(max(threads - 1, 1))  # a core for the driver
         try:
             with driver or nullcontext(self._alive) as self._alive:

@@ -27,8 +27,8 @@ class DreamerRecipe(ViewRecipe):
         self.model = self.network = Dreamer(self.config)
         self._acting, self._measuring = Acting(job) if self.config.acting else None, False
 
-    def alongside(self) -> AbstractContextManager:
-        return self._acting.running(self.model) if self._acting else nullcontext()
+    def alongside(self, resumed: bool) -> AbstractContextManager:
+        return self._acting.running(self.model, resumed) if self._acting else nullcontext()
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Array, ...]:
         config, steps = self.config, self.steps(log, frames)

@@ -39,7 +39,11 @@ class JepaAcRecipe(VideoRecipe):
         )
         pictures, actions = pictures_of(log, frames, self.rig), actions_between(log, frames)
         if self.model.training and rng.random() < MIRRORED:
-            pictures, actions, objects = pictures.flip(-1), actions * np.float32([1, -1]), objects[:, ::-1].copy()
+            pictures, actions, objects = (
+                pictures.flip(-1),
+                actions * np.array([1, -1], "f4"),
+                objects[:, ::-1].copy(),
+            )
         return pictures, actions, objects, np.array(labelled)
 
     @torch.no_grad()

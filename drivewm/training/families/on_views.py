@@ -53,11 +53,11 @@ class ViewRecipe(Recipe):
 
     def collate(self, samples: list[tuple[Array, ...]]) -> tuple[Any, ...]:
         records, *noise = zip(*samples)
-        steps = Steps(*(np.array([each[name] for each in records], np.float32) for name in Steps._fields))
+        steps = (np.array([each[name] for each in records], np.float32) for name in Steps._fields)
         return Steps(*map(torch.from_numpy, steps)), *(default_collate(list(part)) for part in noise)
 
     def measure(self, count: int) -> dict[str, float]:
-        """The view after up to 2 s with no sight of the road, beside copying the last. Infractions are too."""
+        """The view after up to 2 s with no sight of the road, beside copying the last, and infractions by then."""
         network, seen, rows = self.network, max(self.length - MEASURED_STEPS, 1), []
         for steps, *_ in self.batches(self.held_out, count, size=256):
             latent, risks = network.absorb_all(steps, seen), []

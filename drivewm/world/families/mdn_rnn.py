@@ -109,8 +109,8 @@ class MdnRnn(LatentModel):
             mixture, memory = self._step(latent.flatten(0, 1), self.decide(latent, controllers).flatten(0, 1))
             gumbel = -torch.empty(len(starts), config.components).exponential_(generator=generator).log()
             normal = torch.randn(len(starts), config.latent, generator=generator)
-            noise = (part.to(starts.device).repeat(len(controllers), 1) for part in (gumbel, normal))
-            code = mixture.sample(*noise, temperature=config.temperature)  # type: ignore[misc]
+            gumbel, normal = (part.to(starts.device).repeat(len(controllers), 1) for part in (gumbel, normal))
+            code = mixture.sample(gumbel, normal, config.temperature)
             reward, discount = (part.view(shape) for part in self.outcome(memory))
             latent = torch.cat([code, memory], dim=-1).unflatten(0, shape)
             returns, weight = returns + weight * reward, weight * discount

@@ -52,8 +52,8 @@ class MuZero(LatentModel):
         return policy, value
 
     def _judged(self, latent: Tensor) -> Expansion:
-        policy, value = self._predict(latent)
-        return Expansion(latent, *self.outcome(latent), chances_of(policy), expected(value))
+        (policy, value), (reward, discount) = self._predict(latent), self.outcome(latent)
+        return Expansion(latent, reward, discount, chances_of(policy), expected(value))
 
     @torch.no_grad()
     def search(self, latent: Tensor) -> Verdict:

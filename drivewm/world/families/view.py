@@ -3,7 +3,7 @@
 It holds the ego's state, the next stop line, and the nearest road user in each of five strips along the route.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -61,22 +61,21 @@ def sight_of(course: Course, world_from_ego: Array, tracks: Array, signal: Array
 
     to_gate, chances = min(course.gate - place.along - EGO_FRONT, SIGNAL_RANGE), softmax(signal[:-1])
     read = np.array([chances[RED:].sum(), chances[STOP_SIGN]])
-    kind = (read if course.gate_kind < 0 else course.gate_kind == np.array([LIGHT, SIGN])) * (
-        to_gate < SIGNAL_RANGE
-    )
+    known = read if course.gate_kind < 0 else np.equal(course.gate_kind, (LIGHT, SIGN))
+    light, sign = known * (to_gate < SIGNAL_RANGE)
     junction = follower.route.in_junction.take(int(road.start / SPACING) + np.array([2, 14]), mode="clip")
-    own = [
+    own: list[Any] = [
         [course.speed / 3, np.tanh(2 * course.speed), road.offset / 2, np.tanh(3 * place.heading)],
         road.speeds[[0, 10]] / 5,
         junction / 2,
         np.sin(road.yaw[[10, 22]] - road.yaw[0]) / 2,
         [to_gate / 15, np.tanh(to_gate / 5), np.exp(-max(course.since_halt, 0) / 5)],
         [
-            kind[0],
-            kind[1],
-            kind[1] * (course.since_halt + to_gate > 6),
+            light,
+            sign,
+            sign * (course.since_halt + to_gate > 6),
         ],  # the last: a sign that it has yet to obey
-        chances[RED:] * kind[0],
+        chances[RED:] * light,
     ]
     return Sight(
         np.concatenate([*own, _slots(tracks[tracks["score"] > 0], road).ravel()], dtype="f4"), place, road
