@@ -3,6 +3,7 @@
 `ratio` is ten over the worst growth of a call's time, so that linear growth gives one.
 """
 
+import io
 import json
 import os
 import re
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +91,8 @@ def _from_a_shell(arguments: list[str]) -> tuple[float, int]:
 def _in_python(arguments: list[str]) -> float:
     _cached_town.cache_clear()  # or the smaller size would find all of its towns built
     started = time.perf_counter()
-    app(arguments, standalone_mode=False)
+    with redirect_stdout(io.StringIO()):
+        app(arguments, standalone_mode=False)
     return round(time.perf_counter() - started, 3)
 
 
