@@ -73,9 +73,9 @@ def train_stages(
                 progress.unlink(missing_ok=True)  # the finished checkpoint stays until there is one to replace it
             needed = restart or not _finished(run, progress, provenance)
             processes.wait_for_everyone()
-            if needed and inferred:
-                _infer_poses(job)
             if needed:
+                if inferred:
+                    _infer_poses(job)
                 _train(job, provenance, origin, progress, workers)
             processes.wait_for_everyone()
         return {stage: run.header(stage) for stage in stages}
@@ -91,10 +91,8 @@ def _bring_parents(stage: str, config: TrainingConfig, run: Run, start: Run) -> 
 
 
 def _infer_poses(job: Job) -> None:
-    model, logs = (
-        load_latent_actions(job.run).to(job.device),
-        [log for log in job.corpus.logs if not log.has_poses],
-    )
+    model = load_latent_actions(job.run).to(job.device)
+    logs = [log for log in job.corpus.logs if not log.has_poses]
     for log in track(logs, "inferring actions", len(logs), show=bool(logs) and PartialState().is_main_process):
         infer_poses(model, log)
 

@@ -16,7 +16,8 @@ from drivewm.core.rig import Camera, Rig
 from drivewm.data.resampling import resampled_frame
 from drivewm.training.families import dreamer
 from drivewm.world.families.config import LatentActionsConfig
-from drivewm.world.families.latent_actions import LatentActions, pictures_of
+from drivewm.world.families.latent_actions import LatentActions
+from drivewm.world.families.pictures import pictures_of
 from drivewm.world.warp import warp
 
 SMOKE = {"config": "smoke", "device": "cpu"}

@@ -15,7 +15,7 @@ from drivewm.training.recipe import Job
 from drivewm.training.scene_labels import object_map
 from drivewm.world.families.frame_encoders import load_frame_encoder
 from drivewm.world.families.jepa_ac import GRID, Predictor, energy
-from drivewm.world.families.latent_actions import pictures_of
+from drivewm.world.families.pictures import pictures_of
 
 MIRRORED = 0.3  # of the clips; more would hide which side traffic keeps to
 # The speeds and rates of turn over which the lowest energy is sought.

@@ -12,7 +12,8 @@ from drivewm.data.captions import manoeuvre
 from drivewm.data.clips import Clips
 from drivewm.training.families.on_video import VideoRecipe, actions_between, with_poses
 from drivewm.training.recipe import Job
-from drivewm.world.families.latent_actions import LatentActions, blurred_error, pictures_of
+from drivewm.world.families.latent_actions import LatentActions, blurred_error
+from drivewm.world.families.pictures import pictures_of
 
 
 class LatentActionsRecipe(VideoRecipe):

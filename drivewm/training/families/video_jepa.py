@@ -16,7 +16,7 @@ from drivewm.training.jepa import refuse_collapse
 from drivewm.training.recipe import Job
 from drivewm.training.scene_labels import object_map, road_maps
 from drivewm.world.families.jepa_ac import GRID
-from drivewm.world.families.latent_actions import pictures_of
+from drivewm.world.families.pictures import pictures_of
 from drivewm.world.families.video_jepa import ClipEncoder, VideoJepa, masking_order
 
 RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)

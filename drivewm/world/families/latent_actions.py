@@ -4,8 +4,6 @@ Genie's decoder is a network. Ours is the token model's own warp of the last fra
 motion, and video that is labelled with codes trains the token model just as video with telemetry does.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -18,21 +16,15 @@ from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.rig import Rig
 from drivewm.data.clips import frames_at_rate
-from drivewm.data.resampling import resampled_images
 from drivewm.world.autoencoder import ResidualBlock
 from drivewm.world.families.config import LatentActionsConfig
-from drivewm.world.tokenizers import channels_last, from_pixels
+from drivewm.world.families.pictures import pictures_of
+from drivewm.world.tokenizers import channels_last
 from drivewm.world.warp import warp
 
 SCALE = (5.0, 0.4)  # metres and radians, for one unit of a code
 TEMPERATURE = 0.03  # of the errors, as a share of the least
 BATCH = 64
-
-
-def pictures_of(log: Log, frames: Sequence[int], rig: Rig) -> Tensor:
-    """(T, 3, H, W) in [-1, 1], from the rig's one camera."""
-    pixels = np.stack([image for frame in frames for image in resampled_images(log, frame, rig).values()])
-    return from_pixels(torch.from_numpy(pixels))
 
 
 def blurred_error(guess: Tensor, pictures: Tensor) -> Tensor:
