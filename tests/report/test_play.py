@@ -35,7 +35,7 @@ def wait_for_frames(page, count):
 def test_the_keys_steer_and_the_prompt_stays_text(server, page):
     page.goto(server.url)
     wait_for_frames(page, 2)
-    assert page.evaluate("document.getElementById('view').naturalWidth") > 500
+    page.wait_for_function("document.getElementById('view').naturalWidth > 500")  # it is 0 while a frame loads
     page.keyboard.down("ArrowDown")
     wait_for_frames(page, 6)
     page.keyboard.up("ArrowDown")
