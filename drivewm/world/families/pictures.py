@@ -22,4 +22,5 @@ def _pixels(log: Log, frame: int, rig: Rig) -> Array:
 
 def pictures_of(log: Log, frames: Sequence[int], rig: Rig) -> Tensor:
     """(T, 3, H, W) in [-1, 1]."""
-    return from_pixels(torch.from_numpy(np.stack([_pixels(log, frame, rig) for frame in frames])))
+    pixels = [_pixels(log, frame, rig) for frame in frames]  # type: ignore[arg-type]  # logs hash by identity
+    return from_pixels(torch.from_numpy(np.stack(pixels)))
