@@ -11,12 +11,11 @@ from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.rig import Rig
 from drivewm.data.clips import motions
-from drivewm.data.resampling import resampled_images
 from drivewm.training.recipe import Job
 from drivewm.training.token_cache import TokenCache
+from drivewm.world.families.pictures import pictures_of
 from drivewm.world.loading import load_perception
 from drivewm.world.signal_reader import load_signal_reader
-from drivewm.world.tokenizers import from_pixels
 from drivewm.world.tracks import TRACK, follow
 
 BATCH = 4  # frames that are perceived at once
@@ -53,8 +52,7 @@ class Percepts:
         for start in range(0, len(frames), BATCH):
             some = frames[start : start + BATCH].tolist()
             tokens, occupancy, objects = self._tokens.read(log, some)
-            pixels = np.stack([image for frame in some for image in resampled_images(log, frame, camera).values()])
-            signals = self._reader.read(from_pixels(torch.from_numpy(pixels).to(self.perception.device)))
+            signals = self._reader.read(pictures_of(log, some, camera).to(self.perception.device))
             followed = [
                 tracks := follow(tracks, boxes, move, step_s) for boxes, move in zip(objects, moves[start:])
             ]

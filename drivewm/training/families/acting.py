@@ -36,7 +36,7 @@ from drivewm.training.recipe import Job
 from drivewm.training.resume import gathered
 from drivewm.world.families.config import DreamerConfig
 from drivewm.world.families.dreamer import Dreamer
-from drivewm.world.families.rssm import chances_of
+from drivewm.world.families.rssm import chances_of, drawn
 from drivewm.world.families.view_model import ViewWorldModel
 from drivewm.world.loading import load_perception
 from drivewm.world.signal_reader import load_signal_reader
@@ -53,8 +53,7 @@ def _episode_path(folder: Path, number: int) -> Path:
 
 def _drive_once(model: ViewWorldModel, network: Dreamer, rng: np.random.Generator) -> tuple[Array, Array]:
     def explore(latent: Tensor) -> Tensor:
-        chances = chances_of(network.actor(latent))[0].double().numpy()
-        return network.manoeuvres[[rng.choice(len(chances), p=chances / chances.sum())]]
+        return network.manoeuvres[drawn(chances_of(network.actor(latent)), torch.tensor(rng.random(1)))]
 
     agent, times, sights = Manoeuvring(model, explore), [], []
     tutor = Tutor(agent.rig, agent)  # whose wishes shape the reward

@@ -70,9 +70,8 @@ def steps_of(sights: Array, advice: Array, events: Iterable[tuple[float, str]], 
             # The crash itself slows the ego. Taken for braking, it would teach that only who brakes crashes.
             steps["failed"][hit], steps["action"][hit] = 1, steps["action"][(hit - 1).clip(0)]
             steps["counts"][(times - STEP_S >= time) & (times < time + SAME_COLLISION_S)] = 0
-        elif (
-            kind in LINES
-        ):  # blame the steps that take the bonnet over the line, while the signal is still in view
+        elif kind in LINES:
+            # Blame the steps that take the bonnet over the line, while the signal is still in view.
             line = np.interp(time, times, along) + TAIL
             steps["failed"][(along + EGO_FRONT > line) & (before + EGO_CENTRE < line) & (along > before + 0.1)] = 1
     steps["counts"] = np.maximum(steps["counts"], steps["failed"])

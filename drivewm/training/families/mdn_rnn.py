@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.progress import track
+from drivewm.data.clips import Clips
 from drivewm.training.families.on_views import ViewRecipe
 from drivewm.training.recipe import Job
 from drivewm.world.families.latent import Steps, view_error
@@ -61,8 +62,8 @@ class MdnRnnRecipe(ViewRecipe):
     def before_step(self, progress: float) -> None:
         self.model.seeing = progress < self.config.vae_share
 
-    def _starts(self, held_out: bool, count: int) -> Tensor:
-        batches = self.batches(self.held_out if held_out else self.training, count, size=256)
+    def _starts(self, clips: Clips, count: int) -> Tensor:
+        batches = self.batches(clips, count, size=256)
         return torch.cat([self.network.absorb_all(steps, self.length // 2) for steps, _ in batches])
 
     def finish(self) -> None:
@@ -70,7 +71,7 @@ class MdnRnnRecipe(ViewRecipe):
             warnings.simplefilter("ignore")  # of having no matplotlib
             import cma
 
-        config, network, starts = self.config, self.network, self._starts(False, STARTS)
+        config, network, starts = self.config, self.network, self._starts(self.training, STARTS)
         rng, generator = np.random.default_rng(self._seed), torch.Generator().manual_seed(self._seed)
         options = {"popsize": config.population, "verbose": -9, "seed": np.nan}
         options["randn"] = lambda *shape: rng.standard_normal(shape)  # type: ignore[assignment]
@@ -87,7 +88,9 @@ class MdnRnnRecipe(ViewRecipe):
         scalars = self.model(*next(self.batches(self.held_out, count, size=count)))
         controllers = torch.stack([self.network.controller, torch.zeros_like(self.network.controller)])
         controllers[1, -1, 0] = 1
-        dreamt = self.network.dream(controllers, self._starts(True, count), torch.Generator().manual_seed(0))
+        dreamt = self.network.dream(
+            controllers, self._starts(self.held_out, count), torch.Generator().manual_seed(0)
+        )
         return {
             **{name: float(scalars[name]) for name in ("nats", "nats_of_one_gaussian")},
             **dict(zip(("dreamt_return", "dreamt_return_of_never_braking"), dreamt.tolist())),

@@ -38,13 +38,11 @@ class Predictor(nn.Module):
         self.leave = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, encoder.width))
         # For the planner, which needs occupancy. It teaches the rest nothing.
         self.probe = nn.Sequential(
-            *(
-                nn.Linear(encoder.width, 16),
-                nn.SiLU(),
-                nn.Flatten(-2),
-                nn.Linear(16 * tokens, 2 * width),
-                nn.SiLU(),
-            ),
+            nn.Linear(encoder.width, 16),
+            nn.SiLU(),
+            nn.Flatten(-2),
+            nn.Linear(16 * tokens, 2 * width),
+            nn.SiLU(),
             nn.Linear(2 * width, GRID.rows * GRID.columns),
             nn.Unflatten(-1, (GRID.rows, GRID.columns)),
         )

@@ -23,9 +23,8 @@ from drivewm.world.objects import is_person
 STEP_S, TRACKS = 0.5, 24
 LANE_WIDTH, HALF_PATH = 3.5, 1.3
 MOVING = 0.8  # m/s
-STRIPS = np.array(
-    [0.0, LANE_WIDTH, -3.0, -10.0, 10.0]
-)  # the middles: own lane, left lane, kerb, far right, far left
+# Their middles: own lane, left lane, kerb, far right, far left.
+STRIPS = np.array([0.0, LANE_WIDTH, -3.0, -10.0, 10.0])
 OWN_VALUES, SLOT_VALUES = 19, 8
 VIEW_VALUES = OWN_VALUES + len(STRIPS) * SLOT_VALUES
 NEAR, ASIDE, PACE, EXTENT = 15.0, 5.0, 6.0, 5.0  # what a slot's gap, offset, speeds and sizes are divided by
@@ -70,11 +69,7 @@ def sight_of(course: Course, world_from_ego: Array, tracks: Array, signal: Array
         junction / 2,
         np.sin(road.yaw[[10, 22]] - road.yaw[0]) / 2,
         [to_gate / 15, np.tanh(to_gate / 5), np.exp(-max(course.since_halt, 0) / 5)],
-        [
-            light,
-            sign,
-            sign * (course.since_halt + to_gate > 6),
-        ],  # the last: a sign that it has yet to obey
+        [light, sign, sign * (course.since_halt + to_gate > 6)],  # the last: a sign that it has yet to obey
         chances[RED:] * light,
     ]
     return Sight(
