@@ -10,7 +10,7 @@ from drivewm.core.geometry import Array, pose, yaw_of
 from drivewm.core.rig import Mount
 from drivewm.sim.vehicle import MAX_WHEEL_ANGLE
 
-Triple = Sequence[float]
+type Triple = Sequence[float]
 MIRROR = np.array([1.0, -1.0, 1.0])  # takes a vector either way
 # A vehicle's origin is on the ground under its middle.
 EGO_FROM_ACTOR, ACTOR_FROM_EGO = pose(EGO_CENTRE), pose(-EGO_CENTRE)

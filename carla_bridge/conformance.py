@@ -27,7 +27,7 @@ from drivewm.sim.sensors.meshes import Tag
 
 RIG = Rig(lidar=Lidar(), cameras=(Camera(width=256, height=128, depth=True, semantics=True),), rate_hz=1 / TICK)
 OBSTACLE = Obstacle(at=35, offset=-1.0)  # a car, a little to the right
-Finding = tuple[str, bool, str]  # what was checked, whether it held, and what was measured
+type Finding = tuple[str, bool, str]  # what was checked, whether it held, and what was measured
 
 
 def _straight_street(name: str, maps: Path) -> Scenario:
@@ -88,7 +88,7 @@ def _sensors(simulator: CarlaSimulator, scenario: Scenario) -> Iterator[Finding]
     octants = np.bincount((np.arctan2(y, x) // (math.pi / 4)).astype(int) % 8, minlength=8)
     yield (
         "half_sweeps_join",
-        octants.min() > octants.max() / 4,
+        bool(octants.min() > octants.max() / 4),
         f"{octants.min()} to {octants.max()} points an octant",
     )
     ground = float(np.median(z[(x > 5) & (x < 9) & (abs(y) < 1)]))

@@ -26,7 +26,7 @@ FIGURES = {
     "tokenizer": ("occupancy_iou", "drivable_iou", "vehicle_iou", "person_iou"),
     "world": ("occupancy_iou",),
 }
-Job = tuple[Path, Run, str, int]
+type Job = tuple[Path, Run, str, int]
 
 
 def _train(job: Job) -> None:

@@ -1,7 +1,7 @@
 """The calls that the server answers. Each public method has its name and its arguments on the wire."""
 
 import struct
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from drivewm.core.geometry import Array
 from drivewm.sim.scoring.route_files import weather_of
 from drivewm.sim.traffic.lights import AMBER, GREEN, RED
 
-A = TypeVar("A", bound=Actor)
 VERSION = "0.9.16"
 LARGEST = 1e7
 LONGEST_STEP_S = 1.0
@@ -63,7 +62,7 @@ class Calls:
         with reading(name, *BAD_ARGUMENTS):
             return getattr(self, name)(*arguments)
 
-    def _actor(self, number: int, kind: type[A]) -> A:
+    def _actor[A: Actor](self, number: int, kind: type[A]) -> A:
         actor = self._session.stage.actors.get(number)
         if not isinstance(actor, kind):
             raise ValueError(f"there is no {kind.__name__.lower()} {number}")

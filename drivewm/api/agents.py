@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from drivewm.api.config import choose_device, find_run
-from drivewm.api.simulators import require_carla
 from drivewm.core.checkpoint import Run
 from drivewm.core.driving import Agent
 from drivewm.core.errors import InputError, reading
+from drivewm.core.extras import require
 from drivewm.core.files import digest
 from drivewm.evaluation.ablations import ABLATIONS
 from drivewm.planning.config import PlannerConfig
@@ -22,7 +22,7 @@ from drivewm.planning.planner import Planner
 from drivewm.sim.blind import Blind
 from drivewm.sim.expert import Expert
 
-AgentFactory = Callable[[], Agent]
+type AgentFactory = Callable[[], Agent]
 BUILT_IN: dict[str, AgentFactory] = {"expert": Expert, "blind": Blind}
 LEADERBOARD = "leaderboard:"
 # The agents of the other families, each with its stage.
@@ -58,7 +58,7 @@ def choose_agent(
 
 def _hosted(name: str) -> ChosenAgent:
     """`name` is a file, and may go on with "+" and what its `setup` is given."""
-    require_carla("a Leaderboard agent")
+    require("carla", "a Leaderboard agent")
     from carla_bridge.leaderboard.hosting import HostedAgent, agent_class
 
     file, _, config = (name, "", "") if Path(name).is_file() else name.partition("+")

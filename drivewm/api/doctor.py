@@ -10,13 +10,15 @@ from typing import Any
 import carla_bridge
 from carla_bridge.config import CarlaConfig
 from drivewm.api.config import Config, find_run, load_config, server_overrides
-from drivewm.api.simulators import choose_simulator, require_carla
+from drivewm.api.simulators import choose_simulator
 from drivewm.core.errors import InputError
+from drivewm.core.extras import require, why_missing
 from drivewm.core.files import read_json, write_json
 from drivewm.core.parallel import run_jobs
 from drivewm.training.config import STAGES
 
-Check = tuple[str, Callable[[], str]]  # it describes what it found, or raises an InputError that says what to do
+# A check describes what it found, or raises an InputError that says what to do.
+type Check = tuple[str, Callable[[], str]]
 
 
 def doctor(
@@ -49,6 +51,8 @@ def _checks(settings: Config, model: str | Path | None, with_server: bool) -> It
     yield "text_model", lambda: _downloaded(settings.world.text_model, "new captions")
     if teacher := settings.tokenizer.image.teacher:
         yield "teacher", lambda: _downloaded(teacher, "training a tokenizer")
+    yield "ray", lambda: _library("ray", "--ray")
+    yield "pypcd4", lambda: _library("pypcd4", "PCD files")
     yield "carla", lambda: _client(with_server)
     if with_server and find_spec("carla"):
         yield "server", lambda: choose_simulator("carla", settings.carla, None, (), 1).about["server"]
@@ -85,7 +89,7 @@ def _spconv() -> str:
     builds = sorted({found.name for found in metadata.distributions() if found.name.startswith("spconv")})
     if len(builds) > 1:
         raise InputError(f"{' and '.join(builds)} overwrite each other; uninstall both, and install one")
-    return f"{builds[0]}, used on CUDA only" if builds else "not installed; the built-in operator does its work"
+    return f"{builds[0]}, used on CUDA only" if builds else _library("spconv", "faster pretraining on CUDA")
 
 
 def _model(model: str | Path | None) -> str:
@@ -107,10 +111,15 @@ def _downloaded(name: str, purpose: str) -> str:
     return name if here else f"{name} is needed for {purpose}, and will be downloaded then"
 
 
+def _library(module: str, purpose: str) -> str:
+    reason = why_missing(module)
+    return f"only for {purpose}: {reason}" if reason else metadata.version(module)
+
+
 def _client(needed: bool) -> str:
     if needed:
-        require_carla("a CARLA server")
-    return metadata.version("carla") if find_spec("carla") else "not installed; only --sim carla needs it"
+        require("carla", "a CARLA server")
+    return _library("carla", "--sim carla")
 
 
 def _conformance(config: CarlaConfig) -> tuple[dict[str, str], dict[str, str]]:

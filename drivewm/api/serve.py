@@ -1,9 +1,9 @@
 """`drivewm serve`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 from drivewm.core.errors import InputError
+from drivewm.core.extras import require
 from drivewm.core.progress import say
 
 
@@ -13,8 +13,7 @@ def serve(
     """Answer CARLA clients until interrupted. Sensors stream from the next port; port zero picks free ones."""
     if not 0 <= port < 65535:
         raise InputError(f"--port {port}: must be from 0 to 65534")
-    if not find_spec("msgpack"):
-        raise InputError("serve needs the msgpack package; run `pip install msgpack`")
+    require("msgpack", "serve")
     from carla_bridge.server.main import Server
 
     server = Server(host, port, Path(maps) if maps else None, town)

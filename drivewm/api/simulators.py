@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from carla_bridge.config import CarlaConfig
 from drivewm.core.errors import InputError, SimulatorLost
+from drivewm.core.extras import require
 from drivewm.core.files import cache_folder, digest, read_json, write_json
 from drivewm.core.parallel import run_jobs
 from drivewm.sim.maps.town import GENERATED
@@ -23,11 +23,6 @@ class ChosenSimulator:
     about: dict[str, str]  # what results say of it
     maps: Path | None
     isolate: bool = False  # it can take its process down with it
-
-
-def require_carla(purpose: str) -> None:
-    if not find_spec("carla"):
-        raise InputError(f"{purpose} needs the carla package; run `pip install 'drivewm[carla]'`")
 
 
 def choose_simulator(
@@ -46,7 +41,7 @@ def choose_simulator(
         return ChosenSimulator(partial(EmbeddedSimulator, folder), {"simulator": EmbeddedSimulator.name}, folder)
     if ray:
         raise InputError("--ray spreads only the embedded simulator; for CARLA, give each of --workers a server")
-    require_carla("--sim carla")
+    require("carla", "--sim carla")
     wanted = [] if folder else sorted(town for town in set(towns) if not GENERATED.fullmatch(town))
     with TemporaryDirectory() as scratch:
         answer = Path(scratch) / "server.json"

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from drivewm.core.errors import InputError
+from drivewm.core.extras import require
 
 RETRIES = 3  # for a job whose worker or node is lost
 
@@ -27,8 +27,7 @@ def _in_folder(folder: Path, work: Callable[..., Any], *arguments: Any) -> Input
 
 class Cluster(Executor):
     def __init__(self, address: str, gpu: bool) -> None:
-        if not find_spec("ray"):
-            raise InputError('--ray needs the ray package; run `pip install "drivewm[ray]"`')
+        require("ray", "--ray")
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         import ray
 

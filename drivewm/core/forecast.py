@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from drivewm.core.geometry import Array, transform_points, yaw_of
 from drivewm.core.grid import BevGrid
 from drivewm.core.raster import paint, rectangles
 from drivewm.core.rig import Rig
-
-State = TypeVar("State")
 
 KINDS = ("vehicle", "cyclist", "pedestrian", "barrier")
 VEHICLE, CYCLIST, PEDESTRIAN, BARRIER = range(len(KINDS))
@@ -93,7 +91,7 @@ class Forecast:
         return np.maximum(standing, self.objects.painted(self.grid, self.now_from_ego, self.objects.moving))
 
 
-class WorldModel(Protocol[State]):
+class WorldModel[State](Protocol):
     rig: Rig
     step_s: float
 

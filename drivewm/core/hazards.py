@@ -2,14 +2,13 @@
 
 import json
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from drivewm.core.settings import Settings
 
-H = TypeVar("H", bound="Hazard")
 Speed = Annotated[float, Field(gt=0, le=30)]
 Gap = Annotated[float, Field(ge=1, le=60)]
 # Seconds by which the other party reaches the point of conflict before the ego would.
@@ -27,7 +26,7 @@ class Hazard(Settings):
     RANGES: ClassVar[dict[str, tuple[float, float]]]
     EXTREMES: ClassVar[dict[str, tuple[float, float]]]  # how far a search takes the numbers that make it hard
 
-    def drawn(self: H, rng: np.random.Generator) -> H:
+    def drawn(self, rng: np.random.Generator) -> Self:
         """A copy with every parameter set. All are drawn, so that fixing one does not change the others."""
         values = {name: round(rng.uniform(*span), 2) for name, span in self.RANGES.items()}
         return self.model_copy(

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from numba import config, njit
 
@@ -13,10 +12,10 @@ from drivewm.core.files import cache_folder
 if not config.CACHE_DIR and not os.access(Path(__file__).parent, os.W_OK):
     config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = str(cache_folder() / "kernels")
 
-F = TypeVar("F", bound=Callable)
 
-
-def kernel(*, inline: bool = False, fastmath: bool = False, parallel: bool = False) -> Callable[[F], F]:
+def kernel[F: Callable](
+    *, inline: bool = False, fastmath: bool = False, parallel: bool = False
+) -> Callable[[F], F]:
     """Cached on disk, and free of the GIL. Leave `fastmath` off for anything that an episode depends on."""
     # Not the flags that assume away infinity and NaN.
     relaxed = {"contract", "reassoc", "nsz", "arcp", "afn"} if fastmath else False

@@ -8,11 +8,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Self
 
 from drivewm.core.errors import InputError
-
-Job = TypeVar("Job")
 
 
 def _end_with_parent() -> None:
@@ -69,7 +67,7 @@ class Workers:
     def here(self) -> bool:
         return self.count == 1 and not self.isolate and not self.ray
 
-    def __enter__(self) -> "Workers":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -87,7 +85,7 @@ class Workers:
 
         return Cluster(self.ray, self.gpu)
 
-    def _finishing(self, work: Callable[[Job], object], jobs: dict[int, Job]) -> Iterator[int]:
+    def _finishing[Job](self, work: Callable[[Job], object], jobs: dict[int, Job]) -> Iterator[int]:
         """The numbers of the jobs that finish, until all have or a worker dies."""
         self._pool = self._pool or self._start()
         try:
@@ -98,7 +96,7 @@ class Workers:
         except BrokenExecutor:
             self.close()
 
-    def run(
+    def run[Job](
         self, work: Callable[[Job], object], jobs: Sequence[Job], on_death: Callable[[Job], None] | None = None
     ) -> Iterator[None]:
         """Yields as each job ends.
@@ -122,7 +120,7 @@ class Workers:
                 yield
 
 
-def run_jobs(
+def run_jobs[Job](
     work: Callable[[Job], object], jobs: Sequence[Job], count: int, isolate: bool = False
 ) -> Iterator[None]:
     """With workers of its own."""

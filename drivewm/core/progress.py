@@ -4,14 +4,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from drivewm.core.errors import InputError
-
-T = TypeVar("T")
 
 
 def say(message: str) -> None:
@@ -32,7 +29,7 @@ def skipping_bad_input() -> Iterator[None]:
         _say_once(f"skipping {error}")
 
 
-def track(items: Iterable[T], label: str, total: int, done: int = 0, show: bool = True) -> Iterator[T]:
+def track[T](items: Iterable[T], label: str, total: int, done: int = 0, show: bool = True) -> Iterator[T]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
     console = Console(stderr=True)
     with Progress(*columns, console=console, disable=not show, redirect_stdout=False) as progress:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -19,10 +19,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-S = TypeVar("S", bound=Settings)
-
-
-def load_settings(kind: type[S], source: str | Path, overrides: Sequence[str] = ()) -> S:
+def load_settings[S: Settings](kind: type[S], source: str | Path, overrides: Sequence[str] = ()) -> S:
     """Read a preset or a YAML file, then apply overrides such as `world.layers=6`."""
     values = _read_layers(str(source), Path(), ())
     for override in overrides:

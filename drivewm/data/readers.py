@@ -26,7 +26,7 @@ READERS: dict[str, Callable[[Path], list[Log]]] = {
     "scans": find_scans,
     "video": find_videos,
 }
-Paths = str | Path | Sequence[str | Path]
+type Paths = str | Path | Sequence[str | Path]
 
 
 @dataclass(frozen=True)

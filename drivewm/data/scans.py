@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from drivewm.core.errors import InputError, reading
+from drivewm.core.extras import require
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.rig import Lidar, Mount, Rig
@@ -54,6 +55,7 @@ def _fields(path: Path) -> Array:
 
         return PlyData.read(str(path), mmap=False)["vertex"].data
     if path.suffix.lower() == ".pcd":
+        require("pypcd4", str(path))
         from pypcd4 import PointCloud
 
         cloud = PointCloud.from_path(path)

@@ -32,7 +32,7 @@ class Trial:
 
 
 SIMULATION_CRASHED = "Simulation crashed"  # the Leaderboard's words
-Job = tuple[Trial, Scenario, Path]
+type Job = tuple[Trial, Scenario, Path]
 
 
 def _attempt(job: Job) -> Episode:

@@ -13,7 +13,7 @@ from drivewm.lidar.sparse import SparseTensor
 from drivewm.lidar.spconv_tensor import SpconvTensor, spconv_has_cuda
 from drivewm.lidar.voxels import Voxels
 
-Sparse = SparseTensor | SpconvTensor
+type Sparse = SparseTensor | SpconvTensor
 HALVE = Window(stride=(2, 2, 2))
 # Of conv2, conv3, conv4 and conv_out.
 REDUCTIONS = (HALVE, HALVE, HALVE._replace(padding=(0, 1, 1)), Window((3, 1, 1), (2, 1, 1), (0, 0, 0)))

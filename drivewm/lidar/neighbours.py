@@ -10,7 +10,7 @@ from numba import prange
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 
-Triple = tuple[int, int, int]
+type Triple = tuple[int, int, int]
 ABSENT = -1
 
 

@@ -137,7 +137,9 @@ def _on_the_road(swerve: Swerve, outlook: Outlook) -> bool:
     if forecast.drivable is None:
         return swerve.width > 0
     out = abs(goal.swerve) > 0.8 * abs(swerve.width)
-    return forecast.grid.sample(forecast.drivable, goal.place(AHEAD[out], goal.swerve[out]), 1.0).mean() > 0.6
+    return bool(
+        forecast.grid.sample(forecast.drivable, goal.place(AHEAD[out], goal.swerve[out]), 1.0).mean() > 0.6
+    )
 
 
 def _risk(swerve: Swerve, outlook: Outlook, speed: float) -> float:

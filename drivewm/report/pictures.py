@@ -15,7 +15,7 @@ BACKGROUND, OCCUPIED, EGO = (18, 22, 30), (240, 236, 220), (80, 170, 255)
 # Drivable area, stop lines, vehicles and people: the layers after the occupancy, which is drawn over the road.
 CLASS_COLOURS = ((58, 66, 84), (235, 200, 70), (70, 210, 140), (255, 90, 120))
 FONT = ImageFont.load_default(15)
-Line = tuple[Array, tuple[int, int, int]]  # (N, 2) points in the ego frame, and a colour
+type Line = tuple[Array, tuple[int, int, int]]  # (N, 2) points in the ego frame, and a colour
 
 
 def _scaled(pixels: Array, aspect: float, resample: Image.Resampling) -> Image.Image:

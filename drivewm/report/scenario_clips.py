@@ -15,7 +15,7 @@ from drivewm.report.gallery import Clip
 from drivewm.report.replay import ONLOOKER, filming
 from drivewm.scenarios.verdict import CRASHED, Verdict, judge
 
-Job = tuple[Trial, Scenario, Path]
+type Job = tuple[Trial, Scenario, Path]
 
 
 def _film(job: Job) -> None:

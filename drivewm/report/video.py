@@ -21,14 +21,15 @@ def video_writer(path: Path, frames_per_second: float, crf: int = 20) -> Iterato
             # With the macroblock tree, the same frames do not always give the same bytes.
             options = {"crf": str(crf), "preset": "veryfast", "g": "20", "threads": "1", "mbtree": "0"}
             stream = container.add_stream("libx264", rate=rate, options=options)
+            encoder = stream.cctx
 
             def add(frame: Array) -> None:
-                if not stream.codec_context.is_open:
-                    stream.height, stream.width, stream.pix_fmt = frame.shape[0], frame.shape[1], "yuv420p"
+                if not encoder.is_open:
+                    encoder.height, encoder.width, encoder.pix_fmt = frame.shape[0], frame.shape[1], "yuv420p"
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
 
             yield add
-            if stream.codec_context.is_open:
+            if encoder.is_open:
                 container.mux(stream.encode())
 
 

@@ -25,7 +25,7 @@ from drivewm.world.loading import load_world_model
 
 APART_S = 4.0  # moments of one log that are closer are one event
 EMBEDDED_EVERY_S = 0.5
-Reading = Callable[[Log], list[tuple[int, Array | float]]]
+type Reading = Callable[[Log], list[tuple[int, Array | float]]]
 
 
 class Moment(NamedTuple):

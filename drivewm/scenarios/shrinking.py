@@ -9,7 +9,7 @@ from drivewm.core.scenario import Scenario, Traffic, WeatherAt
 from drivewm.core.weather import WEATHERS
 from drivewm.scenarios.docket import Case
 
-Step = Callable[[Scenario], Scenario]
+type Step = Callable[[Scenario], Scenario]
 EMPTY = Traffic(vehicles=0, pedestrians=0, parked=0)
 CLEAR = (WeatherAt(weather=WEATHERS["ClearNoon"]),)
 

@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from drivewm.core.driving import Agent, Control, Simulator, Tick
 from drivewm.core.errors import InputError, SimulatorLost
@@ -21,10 +20,9 @@ from drivewm.sim.scoring.results import RouteRecord, Scores
 from drivewm.sim.scoring.rules import Rules
 from drivewm.sim.sensors_track import SensorsTrack
 
-Watcher = Callable[[Agent, Tick, Control], None]  # sees each tick, with the control that answered it
+type Watcher = Callable[[Agent, Tick, Control], None]  # sees each tick, with the control that answered it
 
 
-T = TypeVar("T")
 ATTEMPTS = 3
 TRACKS = ("map", "sensors")
 
@@ -69,7 +67,7 @@ def undriven(scenario: Scenario, town: Town, rules: Rules, failure: str, error: 
     return Episode(record.scored(rules))
 
 
-def patiently(attempt: Callable[[], T]) -> T:
+def patiently[T](attempt: Callable[[], T]) -> T:
     """Start again when the simulator is lost, up to `ATTEMPTS` times in all."""
     for _ in range(ATTEMPTS - 1):
         try:

@@ -21,7 +21,7 @@ from drivewm.training.tokenizer_losses import BevLosses, ImageLosses, TokenizerL
 from drivewm.training.tokenizer_metrics import measure_tokenizers
 from drivewm.world.perception import Perception, Readings, model_rig
 
-Labels = dict[str, Any]
+type Labels = dict[str, Any]
 
 
 class TokenizerRecipe(Recipe):

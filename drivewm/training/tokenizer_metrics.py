@@ -12,7 +12,7 @@ from drivewm.training.tokenizer_losses import code_use
 from drivewm.world.perception import Perception, Readings
 from drivewm.world.tokenizers import MAPS, BevTokenizer, ImageTokenizer
 
-Batches = Sequence[tuple[Readings, dict[str, Any]]]
+type Batches = Sequence[tuple[Readings, dict[str, Any]]]
 
 
 def _gather(batches: Batches, pick: Callable[[Readings, dict[str, Any]], Tensor]) -> Tensor:

@@ -127,4 +127,4 @@ class Tokenizers(nn.Module):
     def __init__(self, image: ImageTokenizer | None, bev: BevTokenizer | None) -> None:
         super().__init__()
         self.image, self.bev = image, bev
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)

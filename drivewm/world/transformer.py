@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from drivewm.world.attention import attend
 from drivewm.world.config import WorldConfig
 
-Modulation = Sequence[Tensor]  # a scale and a shift for the attention, then for the MLP
+type Modulation = Sequence[Tensor]  # a scale and a shift for the attention, then for the MLP
 
 
 @dataclass

@@ -28,7 +28,7 @@ TABLES = (
 )
 KEYFRAME_S = 0.5
 EPOCH_US = 1_500_000_000_000_000
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def _token(*parts: object) -> str:

@@ -26,7 +26,7 @@ HORIZONS_S = (1, 2, 3)
 MOVING = 0.5  # m/s, on average since the present
 GENERATED_EVERY = 8  # moments; sampling costs many forecasts
 JITTER = 0.8  # m/s, under which the constant-velocity baseline takes an object to stand
-Pair = tuple[str, Array, Array]  # a figure's name, and some cells' guesses and truths
+type Pair = tuple[str, Array, Array]  # a figure's name, and some cells' guesses and truths
 
 
 class TrueObjects(NamedTuple):

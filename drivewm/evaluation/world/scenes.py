@@ -24,7 +24,7 @@ MOST_DRIVABLE = 0.6  # of the grid; more is a blank, and no road
 
 
 def _straight_on(moment: Moment) -> bool:
-    return moment.speed > 3 and abs(moment.recorded[:, 1]).max() < 0.005
+    return bool(moment.speed > 3 and abs(moment.recorded[:, 1]).max() < 0.005)
 
 
 def _vehicles_at_end(subject: Subject, state: TokenState, actions: Array, seed: int) -> list[Array]:

@@ -27,7 +27,7 @@ from drivewm.world.model import TokenWorldModel
 from drivewm.world.state import TokenState
 from drivewm.world.tokenizers import from_pixels
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 CONTEXT = 3  # frames
 
 

@@ -21,7 +21,7 @@ from drivewm.world.tokenizers import from_pixels
 FRAMES = 2  # generated; the last is judged
 JUDGE_SIZE = (16, 32)  # so small that it goes by the light and the air, and not by a renderer's fine grain
 JUDGE_STEPS = 25  # for each of the subject's samples
-Sky = tuple[str, str]
+type Sky = tuple[str, str]
 
 
 class WeatherJudge(nn.Sequential):

@@ -118,7 +118,7 @@ def _speed_limits(road: Road, section: Section, lane: int, s: Array) -> Array:
     return limits
 
 
-LaneEnd = tuple[LaneKey, str]
+type LaneEnd = tuple[LaneKey, str]
 
 
 def _joints(road_map: RoadMap) -> Iterator[tuple[LaneEnd, LaneEnd]]:

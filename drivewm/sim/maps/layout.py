@@ -10,7 +10,7 @@ import numpy as np
 LANE_WIDTH, PARKING_WIDTH, PAVEMENT_WIDTH = 3.5, 2.4, 3.0
 STUB = 25.0  # streets meet a junction straight for this long
 
-Node = tuple[int, int]
+type Node = tuple[int, int]
 
 
 @dataclass
@@ -103,7 +103,7 @@ def plan_town(seed: int) -> tuple[list[Street], list[Junction]]:
     return streets, list(junctions.values())
 
 
-Piece = tuple[complex, float, float, float]  # start, heading, length, curvature
+type Piece = tuple[complex, float, float, float]  # start, heading, length, curvature
 
 
 def fillet(corners: list[complex], longest_tangent: float) -> list[Piece]:

@@ -126,7 +126,7 @@ def plan_route(town: Town, waypoints: Sequence[Waypoint], place: str) -> LaneRou
     return along_points(town.network, path)
 
 
-Paths = dict[int, tuple[float, list[int]]]  # cost and points of the best way to each candidate
+type Paths = dict[int, tuple[float, list[int]]]  # cost and points of the best way to each candidate
 
 
 def _extend(town: Town, paths: Paths, goals: dict[int, float], limit: float) -> Paths:

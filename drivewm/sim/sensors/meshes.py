@@ -36,7 +36,7 @@ MATTE, GROUND, FOLIAGE, FACADE, PAINT, GLASS, NIGHT_LAMP, TAIL_LAMP, SIGNAL_LAMP
 TRIANGLE = np.dtype(
     [("corners", "f4", (3, 3)), ("colour", "f4", 3), ("finish", "u1"), ("tag", "u1"), ("closed", "?")], align=True
 )
-Vector = tuple[float, float, float]
+type Vector = tuple[float, float, float]
 
 
 class Look(NamedTuple):

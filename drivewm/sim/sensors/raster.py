@@ -17,7 +17,7 @@ NEAR = 0.05
 SLOPE_BINS = 4096
 MISS = -1
 f32: Any = np.float32
-Point = tuple[float, float, float]  # float32 once compiled
+type Point = tuple[float, float, float]  # float32 once compiled
 
 # A triangle that some ray may have hit, with its unit normal in the sensor's frame.
 FACE = np.dtype([("instance", "i4"), ("triangle", "i4"), ("normal", "f4", 3)])
@@ -92,7 +92,7 @@ def _axis_distance_squared(a: Point, b: Point) -> float:
     return (a[0] + share * dx) ** 2 + (a[1] + share * dy) ** 2
 
 
-Bounds = tuple[float, float, float, float]  # first and last column, lowest and highest z of a ray
+type Bounds = tuple[float, float, float, float]  # first and last column, lowest and highest z of a ray
 
 
 @kernel(inline=True, fastmath=True)

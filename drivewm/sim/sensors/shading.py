@@ -12,7 +12,7 @@ from drivewm.sim.sensors.models import LAMP_COLOURS
 from drivewm.sim.sensors.raster import MISS
 from drivewm.sim.sensors.scenery import BRAKING, OFF
 
-Colour = tuple[float, float, float]
+type Colour = tuple[float, float, float]
 # What all pixels of one face share. `lit` is its colour by daylight; `albedo` is what lamps can add to.
 SURFACE = np.dtype([("albedo", "f4", 3), ("lit", "f4", 3), ("normal", "f4", 3), ("finish", "i4")])
 WARM = (1.0, 0.88, 0.66)

@@ -73,7 +73,7 @@ def distance_to(actor: Actor, x: float, y: float, stretch: float) -> float:
     return math.sqrt(along**2 + across**2) if along > 0 and across > 0 else max(along, across)
 
 
-Rectangle = tuple[float, float, float, float, float, float]  # x, y, cos, sin, half length, half width
+type Rectangle = tuple[float, float, float, float, float, float]  # x, y, cos, sin, half length, half width
 
 
 @kernel(inline=True)
