@@ -10,8 +10,8 @@ from drivewm.cli import options as o
 from drivewm.cli.output import run
 from drivewm.core.errors import reading
 
-evaluate = Typer(help="Measure a model on held-out data, beside its baselines.", no_args_is_help=True)
-export = Typer(help="Write weights, data, detections or scenarios for other tools.", no_args_is_help=True)
+evaluate = Typer(description="Measure a model on held-out data, beside its baselines.", no_args_is_help=True)
+export = Typer(description="Write weights, data, detections or scenarios for other tools.", no_args_is_help=True)
 
 
 @evaluate.command()

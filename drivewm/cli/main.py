@@ -15,7 +15,7 @@ from drivewm.cli.scenarios import scenarios
 from drivewm.core.errors import InputError
 
 app = typer.Typer(
-    help="Driving world models: pretrain on LiDAR, generate futures, evaluate agents in closed loop.",
+    description="Driving world models: pretrain on LiDAR, generate futures, evaluate agents in closed loop.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -9,7 +9,7 @@ import drivewm
 from drivewm.cli import options as o
 from drivewm.cli.output import run
 
-scenarios = Typer(help="Make, search, imagine and mine scenarios.", no_args_is_help=True)
+scenarios = Typer(description="Make, search, imagine and mine scenarios.", no_args_is_help=True)
 SOURCE_HELP = 'A YAML file, or a sentence such as "a truck cuts in on a rainy night".'
 Places = Annotated[str, Option(help="Where, separated by commas. Default: generated towns.")]
 Agent = Annotated[str, Option(help=o.AGENTS_HELP)]
