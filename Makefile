@@ -1,28 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The tested versions need Python 3.11 or later. On 3.10, pip picks from the ranges in pyproject.toml.
-PINS := $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" * (sys.version_info >= (3, 11)))')
+# From another folder, since pyenv starts no Python here if it lacks the one in .python-version.
+ENVIRONMENTS := cd / && $(PYTHON) "$(CURDIR)/tools/environments.py"
+# Two processes of one thread each are quicker than one of two.
+PYTEST := -m pytest --numprocesses 2 --dist loadgroup
 
-.PHONY: demo test lint
+.PHONY: demo test lint pins environments
 
-demo: .venv/installed
+demo:
+	@$(ENVIRONMENTS) demo
 	$(BIN)/drivewm demo --out out/demo
 
-test: .venv/installed-dev
-	$(BIN)/pytest
+environments:
+	@$(ENVIRONMENTS) test
 
-lint: .venv/installed-dev
+test: environments
+	$(BIN)/python $(PYTEST) -m "not needs and not pretend_cuda"
+	[ ! -x .venv-3.12/bin/python ] || .venv-3.12/bin/python $(PYTEST) -m needs
+
+lint: environments
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install $(PINS) -e .
-	touch $@
-
-.venv/installed-dev: .venv/installed
-	$(BIN)/pip install $(PINS) -e ".[dev,oracles]"
-	$(BIN)/pip install --no-deps nuscenes-devkit==1.2.0
-	touch $@
+pins:
+	@$(ENVIRONMENTS) pins

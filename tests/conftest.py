@@ -1,15 +1,32 @@
 import os
 import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import drivewm
+from drivewm.core.extras import why_missing
 from drivewm.training.config import FAMILIES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "bridge":
+            item.add_marker(pytest.mark.needs("carla"))
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        if reason := why_missing(*marker.args):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session")
@@ -96,3 +113,22 @@ def street():
     (scenario,) = drivewm.load_routes("dev", limit=1)
     changes = {"traffic": Traffic(vehicles=0, pedestrians=0), "waypoints": scenario.waypoints[:2]}
     return lambda *hazards: scenario.model_copy(update=changes | {"hazards": hazards})
+
+
+@pytest.fixture(scope="session")
+def serving():
+    """Runs `drivewm serve` on a free port, for the length of a `with` block."""
+
+    @contextmanager
+    def serve(*options):
+        command = [sys.executable, "-m", "drivewm", "serve", "--port", "0", *map(str, options)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                line = process.stderr.readline()
+                assert "127.0.0.1:" in line, line + process.stderr.read()
+                process.port = int(line.rpartition(":")[2])
+                yield process
+            finally:
+                process.kill()
+
+    return serve

@@ -1,1 +1,1 @@
-"""Our simulator behind the wire protocol of CARLA 0.9.16. It needs no `carla` package."""
+"""Our simulator behind the wire protocol of CARLA 0.9.15 or 0.9.16. It needs no `carla` package."""

@@ -2,13 +2,14 @@
 
 from typing import Any, NamedTuple
 
+from carla_bridge.server.versions import Version
 from drivewm.core.driving import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH
 from drivewm.sim.sensors.scenery import PAINTS
 from drivewm.sim.traffic.actors import BARRIER, CAR, CYCLIST, PEDESTRIAN, SIZES, TRUCK
 
 MARKER = "drivewm.serve"  # tells this server from Unreal
-TYPES = {bool: 1, int: 2, float: 3, str: 4}
-COLOUR = 5
+TYPES = {bool: 0, int: 1, float: 2, str: 3}
+COLOUR = 4
 COLOURS = [",".join(str(round(255 * shade)) for shade in paint) for paint in PAINTS]
 
 
@@ -83,10 +84,10 @@ BLUEPRINTS = {
 }
 
 
-def definitions() -> list[list[Any]]:
+def definitions(version: Version) -> list[list[Any]]:
     def attribute(name: str, value: Any) -> list[Any]:
         kind, recommended = (COLOUR, COLOURS) if name == "color" else (TYPES[type(value)], [str(value)])
-        return [name, kind, str(value), recommended, True, False]
+        return [name, version.first_attribute_type + kind, str(value), recommended, True, False]
 
     return [
         [number, name, name.replace(".", ","), [attribute(*item) for item in blueprint.attributes.items()]]

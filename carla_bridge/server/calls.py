@@ -17,7 +17,6 @@ from drivewm.core.geometry import Array
 from drivewm.sim.scoring.route_files import weather_of
 from drivewm.sim.traffic.lights import AMBER, GREEN, RED
 
-VERSION = "0.9.16"
 LARGEST = 1e7
 LONGEST_STEP_S = 1.0
 SPAWN = 0
@@ -71,7 +70,7 @@ class Calls:
     # The episode
 
     def version(self) -> str:
-        return VERSION
+        return self._session.version.name
 
     def get_episode_info(self) -> list[Any]:
         return [self._session.episode, [self._session.streams.token(WORLD_STREAM)]]
@@ -133,7 +132,7 @@ class Calls:
     # Actors
 
     def get_actor_definitions(self) -> list[list[Any]]:
-        return definitions()
+        return definitions(self._session.version)
 
     def get_spectator(self) -> list[Any]:
         return self._session.stage.spectator.described()

@@ -130,7 +130,7 @@ class Gnss(Sensor):
     def read(self, stage: "Stage", seconds: float) -> list[bytes]:
         x, y, z = self.pose[:3, 3]
         noise = self.noise([f"noise_{axis}_{{}}" for axis in ("lat", "lon", "alt")])
-        return [msgpack.packb(np.add((*stage.origin.transverse_fix(x, y), z), noise).tolist())]
+        return [msgpack.packb(np.add((*stage.gnss_fix(x, y), z), noise).tolist())]
 
 
 class CollisionSensor(Sensor):

@@ -9,12 +9,13 @@ from typing import Any
 from carla_bridge.axes import Triple, transform_of
 from carla_bridge.server.sensors import Sensor
 from carla_bridge.server.stage import Stage
+from carla_bridge.server.versions import Version
 from carla_bridge.server.wire import Streams
 from drivewm.core.driving import TICK
 from drivewm.core.errors import InputError, reading
 from drivewm.sim.maps.town import Town, load_town
 
-WORLD_STREAM, WORLD_STATE = 1, 17
+WORLD_STREAM = 1
 COPIED_MAP = "OpenDriveMap"
 MAP_CHANGED = 1
 HEADER, WORLD_HEADER = struct.Struct("<QQd6f"), struct.Struct("<Qdf3iI")
@@ -39,8 +40,8 @@ WEATHER = {
 
 
 class Session:
-    def __init__(self, maps: Path | None, town: str | None, streams: Streams) -> None:
-        self.maps, self.streams = maps, streams
+    def __init__(self, maps: Path | None, town: str | None, streams: Streams, version: Version) -> None:
+        self.maps, self.streams, self.version = maps, streams, version
         self.settings: list[Any] = list(SETTINGS)
         self.copied_map, self.frame = "", 0
         self.episode = time.time_ns()  # so that no client takes a restarted server for the one that it knew
@@ -62,7 +63,8 @@ class Session:
             town = Town(named[1] if named else name, self.copied_map.encode(), "the OpenDRIVE that was sent")
         else:
             raise InputError("no OpenDRIVE has been sent")
-        self.stage, self.map_name, self.weather = Stage(town, first_number), name, list(WEATHER.values())
+        self.stage = Stage(town, first_number, self.version)
+        self.map_name, self.weather = name, list(WEATHER.values())
         self.episode, self.elapsed, self._flags = self.episode + 1, 0.0, MAP_CHANGED
 
     @property
@@ -82,7 +84,7 @@ class Session:
         # Last, since the client spins until it comes, and would take a core from the sensors.
         header = WORLD_HEADER.pack(self.episode, time.time(), seconds, 0, 0, 0, self._flags)
         states = b"".join(actor.state() for actor in stage.actors.values())
-        self._send(WORLD_STREAM, WORLD_STATE, ((0, 0, 0), (0, 0, 0)), header + states)
+        self._send(WORLD_STREAM, self.version.world_state, ((0, 0, 0), (0, 0, 0)), header + states)
         self._flags = 0
 
     def _send(self, stream: int, kind: int, transform: tuple[Triple, Triple], body: bytes) -> None:

@@ -12,6 +12,7 @@ from carla_bridge.server.blueprints import BLUEPRINTS
 from carla_bridge.server.bodies import NO_LIGHT, Actor, Body
 from carla_bridge.server.lights import Lights
 from carla_bridge.server.sensors import SENSORS
+from carla_bridge.server.versions import Version
 from drivewm.core.errors import InputError
 from drivewm.core.geometry import Array, pose
 from drivewm.core.weather import Weather
@@ -29,8 +30,10 @@ ON_BOARD = 3.0  # a sensor this near its vehicle's origin does not see the vehic
 
 
 class Stage:
-    def __init__(self, town: Town, first_number: int) -> None:
-        self.town, self.scenery, self.origin = town, scenery_of(town), Origin.of_map(town.opendrive)
+    def __init__(self, town: Town, first_number: int, version: Version) -> None:
+        self.town, self.scenery = town, scenery_of(town)
+        origin = Origin.of_map(town.opendrive)
+        self.gnss_fix = origin.transverse_fix if version.flips_latitude else origin.mercator_fix
         self.weather, self.lights = Weather(), Lights(town, first_number)
         self.numbers = count(first_number + len(self.lights.all))
         self.spectator = Actor(next(self.numbers), [0, "spectator", []], pose(z=50))

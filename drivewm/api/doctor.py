@@ -1,6 +1,8 @@
 """`drivewm doctor`."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -41,8 +43,16 @@ def doctor(
     if conformance and "server" in checks:
         passed, failed = _conformance(settings.carla)
         checks, problems = checks | passed, problems | failed
-    agent = Path(carla_bridge.__file__).parent / "leaderboard" / "drivewm_agent.py"
-    return {"ok": not problems, "checks": checks, "problems": problems, "leaderboard_agent": str(agent)}
+    return {"ok": not problems, "checks": checks, "problems": problems, "leaderboard_agent": _leaderboard_agent()}
+
+
+def _leaderboard_agent() -> str:
+    """The agent's file. It finds its Python from where it lies, so one outside the environment needs a note."""
+    folder = Path(carla_bridge.__file__).resolve().parent / "leaderboard"
+    if not folder.is_relative_to(Path(sys.prefix).resolve()):
+        with suppress(OSError):
+            (folder / "interpreter.txt").write_text(sys.executable, encoding="utf-8")
+    return str(folder / "drivewm_agent.py")
 
 
 def _checks(settings: Config, model: str | Path | None, with_server: bool) -> Iterator[Check]:

@@ -8,7 +8,12 @@ from drivewm.core.progress import say
 
 
 def serve(
-    *, port: int = 2000, maps: str | Path | None = None, town: str | None = None, host: str = "127.0.0.1"
+    *,
+    port: int = 2000,
+    maps: str | Path | None = None,
+    town: str | None = None,
+    host: str = "127.0.0.1",
+    version: str = "0.9.16",
 ) -> None:
     """Answer CARLA clients until interrupted. Sensors stream from the next port; port zero picks free ones."""
     if not 0 <= port < 65535:
@@ -16,6 +21,6 @@ def serve(
     require("msgpack", "serve")
     from carla_bridge.server.main import Server
 
-    server = Server(host, port, Path(maps) if maps else None, town)
+    server = Server(host, port, Path(maps) if maps else None, town, version)
     say(f"serving CARLA's protocol on {host}:{server.port}")
     server.run()

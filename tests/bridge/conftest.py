@@ -1,40 +1,21 @@
-import subprocess
-import sys
-from contextlib import contextmanager
+from importlib.util import find_spec
 
 import pytest
 
 from drivewm.core.parallel import run_jobs
 
-pytest.importorskip("carla")
-
-
-@contextmanager
-def _serving(*options):
-    command = [sys.executable, "-m", "drivewm", "serve", "--port", "0", *map(str, options)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            line = process.stderr.readline()
-            assert "127.0.0.1:" in line, line + process.stderr.read()
-            process.port = int(line.rpartition(":")[2])
-            yield process
-        finally:
-            process.kill()
+# These import the client as they load. `make test` runs them in the environment that has it.
+collect_ignore_glob = [] if find_spec("carla") else ["test_*.py"]
 
 
 @pytest.fixture(scope="session")
-def serving():
-    return _serving
-
-
-@pytest.fixture(scope="session")
-def port(tmp_path_factory):
+def port(tmp_path_factory, serving):
     """Of a server whose one map, Sample, is a generated town."""
     from drivewm.sim.maps.generator import generate_town
 
     maps = tmp_path_factory.mktemp("maps")
     (maps / "Sample.xodr").write_text(generate_town(1))
-    with _serving("--maps", maps) as process:
+    with serving("--maps", maps) as process:
         yield process.port
 
 

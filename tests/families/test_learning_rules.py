@@ -97,9 +97,9 @@ def test_an_actor_that_only_dreams_heeds_a_cue_that_is_gone(seed, one_thread):
         return cue, Steps(views, actions, gain, torch.zeros_like(gain), torch.ones_like(gain))
 
     def loss():
-        return model(episodes(32)[1], torch.rand(32, 4, 2), torch.rand(32, 4 // START_EVERY, 2, 3))["loss"]
+        return model(episodes(128)[1], torch.rand(128, 4, 2), torch.rand(128, 4 // START_EVERY, 2, 3))["loss"]
 
-    fit(model, loss, 400, 5e-3)
+    fit(model, loss, 500, 1e-2)  # each of ten seeds is right every time from step 300 on
     cue, steps = episodes(200)
     assert (model.decide(model.absorb_all(steps, 3))[:, 1] == cue).float().mean() > 0.95
 

@@ -78,8 +78,8 @@ def test_our_average_precision_is_the_devkits(exported, tmp_path):
 @pytest.mark.parametrize(
     ("preset", "data", "count"), [("kitti", "kitti_object", 72), ("nuscenes", "nuscenes", 142)]
 )
+@pytest.mark.needs("spconv")
 def test_exported_weights_give_our_features_in_spconv(real_data, tmp_path, one_thread, preset, data, count):
-    pytest.importorskip("spconv")
     from benchmarks.spconv_backbone import SpconvBackbone
 
     lower, upper = (

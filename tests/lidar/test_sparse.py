@@ -79,8 +79,8 @@ def test_folding_batch_norm_changes_nothing(residual):
 
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("mixed", [False, True])
+@pytest.mark.needs("spconv")
 def test_the_same_weights_run_on_spconv_and_in_mixed_precision(training, mixed, one_thread):
-    pytest.importorskip("spconv")
     backbone, voxels = settled_backbone(residual=True)
     with torch.no_grad():
         expected = backbone.train(training)(voxels)
