@@ -302,9 +302,10 @@ def serve(
     maps: o.Maps = None,
     town: Annotated[str | None, Option(help="To start with. Default: the first in --maps, or gen-0.")] = None,
     host: Annotated[str, Option(help="To listen on. Whoever can reach it controls the simulation.")] = "127.0.0.1",
+    version: Annotated[str, Option(help="Of the clients: 0.9.15 or 0.9.16.")] = "0.9.16",
 ) -> None:
     """Run the embedded simulator behind CARLA's protocol, for CARLA's own Python client."""
-    drivewm.serve(port=port, maps=maps, town=town, host=host)
+    drivewm.serve(port=port, maps=maps, town=town, host=host, version=version)
 
 
 @app.command()
