@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from carla_bridge.server.versions import Version
 from drivewm.core.driving import EGO_HEIGHT, EGO_LENGTH, EGO_WIDTH
-from drivewm.sim.sensors.scenery import PAINTS
+from drivewm.sim.sensors.instances import PAINTS
 from drivewm.sim.traffic.actors import BARRIER, CAR, CYCLIST, PEDESTRIAN, SIZES, TRUCK
 
 MARKER = "drivewm.serve"  # tells this server from Unreal

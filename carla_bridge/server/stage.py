@@ -20,7 +20,8 @@ from drivewm.sim.contacts import find_contacts
 from drivewm.sim.maps.network import DRIVING, NONE, xyz
 from drivewm.sim.maps.town import Town
 from drivewm.sim.sensors.camera import View
-from drivewm.sim.sensors.scenery import PAINTS, scenery_of
+from drivewm.sim.sensors.instances import PAINTS
+from drivewm.sim.sensors.scenery import scenery_of
 from drivewm.sim.traffic.actors import ABSENT, ACTOR, DRIVER, FIXED
 
 MOST_ACTORS = 4096

@@ -1,7 +1,7 @@
 """Sensors and where they sit. The ego frame's origin is on the ground, under the rear axle."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
@@ -13,6 +13,11 @@ from drivewm.core.settings import Settings
 OPTICAL_FROM_CAMERA = np.array([[0.0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
 Pixels = Annotated[int, Field(ge=1, le=8192)]
 Elevation = Annotated[float, Field(gt=-math.pi / 2, lt=math.pi / 2)]
+
+
+def _unless(default: Any, **limits: Any) -> Any:
+    """A field that is stored only where it is set, so that the rigs of older logs keep their identities."""
+    return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 class Mount(Settings):
@@ -102,6 +107,10 @@ class Lidar(Settings):
     range: float = Field(85.0, gt=0, le=500)
     noise: float = Field(0.01, ge=0)  # standard deviation of the range
     dropout: float = Field(0.05, ge=0, lt=1)
+    bunching: float = _unless(0.0, ge=0, le=0.9)  # by what share the beams are closer together at the horizon
+    intensity: Literal["surface", "range"] = _unless("surface")  # what it depends on; CARLA's is "range"
+    gain: float = _unless(1.0, ge=0)  # of the intensity; zero for a LiDAR that reports none
+    sees_body: bool = _unless(False)  # the ego's own roof and bonnet give returns
 
     @model_validator(mode="after")
     def _check_beams(self) -> "Lidar":
@@ -109,9 +118,22 @@ class Lidar(Settings):
             raise ValueError("the lowest beam is above the highest")
         return self
 
+    def _bunched(self, even: Array) -> Array:
+        """Where beams that would be evenly spaced really point. The highest and the lowest stay as they are."""
+        end = np.where(even > 0, self.highest, self.lowest)
+        shares = np.divide(even, end, out=np.ones_like(even), where=end != 0)
+        return even * (1 - self.bunching * (1 - shares.clip(0, 1) ** 2))
+
+    def elevations(self) -> Array:
+        """Of each beam, from the highest."""
+        return self._bunched(np.linspace(self.highest, self.lowest, self.channels))
+
     def channels_of(self, points: Array) -> Array:
         """For (N, 3+) points of the sensor's own frame: which beam, from the highest, as a fraction."""
         elevation = np.arctan2(points[:, 2], np.hypot(points[:, 0], points[:, 1]))
+        if self.bunching:
+            even = np.linspace(-math.pi / 2, math.pi / 2, 4096)
+            elevation = np.interp(elevation, self._bunched(even), even)
         return (self.highest - elevation) * (self.channels - 1) / (self.highest - self.lowest or 1)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
 
+from drivewm.core.forecast import KINDS
 from drivewm.core.grid import BevGrid
 from drivewm.core.settings import Settings
 
@@ -26,6 +27,9 @@ class VoxelConfig(Settings):
     max_points: PositiveInt = 5
     max_voxels: PositiveInt = 16000
     max_voxels_in_use: PositiveInt | None = None  # outside training; default: the same
+    # Heights are measured from the ground, and no feature says where a voxel is. Such an encoder carries over
+    # to other LiDARs and slopes, but not to OpenPCDet.
+    levelled: bool = False
     sweeps: int = Field(1, ge=1, le=40)  # scans to merge; with more than one, time lag is a fifth feature
 
     @model_validator(mode="after")
@@ -38,13 +42,15 @@ class VoxelConfig(Settings):
                 raise ValueError(f"the {axis} range must be a positive multiple of {multiple * size:g} m")
         if self.shape[1] * self.shape[2] > MAX_COLUMNS:
             raise ValueError(f"the grid is {self.shape[2]}x{self.shape[1]} voxels, over the limit of 8192x8192")
+        if self.levelled and self.axes != "ego":
+            raise ValueError("levelled voxels need the ego's axes")
         if self.shape[0] < MIN_LAYERS:
             raise ValueError(f"the z range holds {self.shape[0]} voxels, and the backbone needs {MIN_LAYERS}")
         return self
 
     @property
     def features(self) -> int:
-        return 4 + (self.sweeps > 1)
+        return 4 + (self.sweeps > 1) + 2 * self.levelled
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -89,6 +95,23 @@ class DetectorConfig(Settings):
     probe: bool = False  # freeze the encoder, and train one linear layer
     encoder_rate: PositiveFloat = 1.0  # a pretrained encoder's share of the learning rate
     label_fraction: float = Field(1.0, gt=0, le=1)
+    least_points: PositiveInt = 1  # that a box must hold to be learned and scored
     width: PositiveInt = 64
     layers: PositiveInt = 2  # at each of the neck's two scales
     upsample: Literal[1, 2, 4, 8] = 2  # output cells along each side of a BEV cell
+
+
+# At 100 km/h a car covers 83 m in the planner's 3 s, and needs 91 m to react and then stop at 5 m/s^2.
+FAR_SIGHTED = VoxelConfig(lower=(-28, -32, 0.25), upper=(100, 32, 3.85), size=(0.25, 0.25, 0.15), levelled=True)
+
+
+class ObjectsConfig(DetectorConfig):
+    """The detector that the world model sees with. Its classes are the kinds of object that the model knows."""
+
+    classes: tuple[Literal["vehicle"], Literal["cyclist"], Literal["pedestrian"], Literal["barrier"]] = KINDS
+    pretrained: bool = False
+    least_points: PositiveInt = 4
+    # Of a detector that is not pretrained.
+    encoder: JepaConfig = JepaConfig(
+        voxels=FAR_SIGHTED, augment=AugmentConfig(turn=math.pi, scale=0.08), channels=(16, 32, 48, 64, 64)
+    )

@@ -1,17 +1,16 @@
 """A centre-based 3D detector on the voxel backbone."""
 
-import numpy as np
 import torch
+from accelerate.utils import send_to_device
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drivewm.core.boxes import move_boxes
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
-from drivewm.lidar.centres import BOX_VALUES, Targets, centre_losses, decode_boxes
+from drivewm.lidar.centres import BOX_VALUES, LOWEST_SCORE, Targets, centre_losses, decode_boxes
 from drivewm.lidar.config import BEV_STRIDE, DetectorConfig, JepaConfig
 from drivewm.lidar.jepa import make_backbone
-from drivewm.lidar.scans import prepare_scan
+from drivewm.lidar.scans import Scan, prepare_scan
 from drivewm.lidar.voxels import Voxels
 
 RARE = -4.0  # the heat's starting logit
@@ -60,14 +59,11 @@ class Detector(nn.Module):
     def forward(self, voxels: Voxels, targets: Targets) -> dict[str, Tensor]:
         return centre_losses(*self._maps(voxels), targets)
 
-    @torch.no_grad()
     def detect(self, log: Log, index: int) -> Array:
         """BOX records with scores, in the ego frame."""
-        scan, device = prepare_scan(log, index, self.voxels), self.head.weight.device
-        (logits,), (values,) = self._maps(
-            Voxels(scan.voxels.features.to(device), scan.voxels.coordinates.to(device), 1)
-        )
-        return move_boxes(
-            np.linalg.inv(scan.grid_from_ego),
-            decode_boxes(logits.sigmoid(), values, self.config.classes, self.grid),
-        )
+        return self.detect_in(prepare_scan(log, index, self.voxels))
+
+    @torch.no_grad()
+    def detect_in(self, scan: Scan, lowest_score: float = LOWEST_SCORE) -> Array:
+        (logits,), (values,) = self._maps(send_to_device(scan.voxels, self.head.weight.device))
+        return scan.ego_boxes(decode_boxes(logits.sigmoid(), values, self.config.classes, self.grid, lowest_score))

@@ -13,7 +13,7 @@ from drivewm.lidar.config import VoxelConfig
 
 
 class Voxels(NamedTuple):
-    features: Tensor  # (N, features) means of x, y, z, intensity and, with several sweeps, time lag
+    features: Tensor  # (N, features) means of x, y, z, intensity and any time lag, unless they are levelled
     coordinates: Tensor  # (N, 4) int64 sample, z, y, x, sorted
     samples: int
 
@@ -28,7 +28,20 @@ def voxelise(points: Array, config: VoxelConfig, rng: np.random.Generator | None
     if len(features) > most:
         kept = np.sort(rng.choice(len(features), most, replace=False))
         features, coordinates = features[kept], coordinates[kept]
+    if config.levelled:
+        features = _local_features(features, coordinates, lower, size)
     return Voxels(torch.from_numpy(features), torch.from_numpy(coordinates), 1)
+
+
+def _local_features(means: Array, coordinates: Array, lower: Array, size: Array) -> Array:
+    """Each mean's place inside its voxel, its height, and the way to the ego, which tells what side is seen.
+
+    Intensity is left out, since no two LiDARs agree on it. A time lag stays.
+    """
+    inside = 2 * (means[:, :2] - lower[:2]) / size[:2] - 2 * coordinates[:, [3, 2]] - 1
+    distance = np.hypot(means[:, :1], means[:, 1:2]).clip(1)
+    parts = [inside, means[:, 2:3], means[:, :2] / distance, 40 / (20 + distance), means[:, 4:]]
+    return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
 @kernel()

@@ -17,6 +17,7 @@ from drivewm.data.clips import motions
 from drivewm.data.recording import Recorder, Recording
 from drivewm.sim.config import CollectConfig
 from drivewm.sim.episode import patiently, run_episode
+from drivewm.sim.lidars import random_lidar
 from drivewm.sim.maps.routing import plan_route
 from drivewm.sim.maps.town import load_town
 from drivewm.sim.mistakes import Fallible, draw_mistakes
@@ -54,8 +55,12 @@ def record(take: Take) -> None:
 
 def _record(take: Take) -> None:
     config, rng = take.config, np.random.default_rng([take.seed, take.number])
+    variety, rig = np.random.default_rng([take.seed, take.number, 1]), take.rig
+    hilly, other_lidar = variety.random(2) < (config.hilly_share, config.lidar_variety)
+    if other_lidar and rig.lidar:
+        rig = rig.model_copy(update={"lidar": random_lidar(variety)})
     scenario = take.scenario or training_scenario(
-        str(take.number), config.route_length, config.hazard_spacing, rng, config.weather_changes
+        str(take.number), config.route_length, config.hazard_spacing, rng, config.weather_changes, hilly
     )
     mistakes = (
         draw_mistakes(config.longest_s, rng) if not take.make_agent and rng.random() < config.mistake_share else []
@@ -63,9 +68,9 @@ def _record(take: Take) -> None:
     town, pupil = load_town(scenario.town, take.maps), take.make_agent() if take.make_agent else None
     if pupil and hasattr(pupil, "start"):
         pupil.start(plan_route(town, scenario.waypoints, f"route {scenario.name}").route, town.opendrive)
-    tutor = Tutor(take.rig, pupil)
+    tutor = Tutor(rig, pupil)
     simulator = take.make_simulator() if take.make_simulator else EmbeddedSimulator(take.maps)
-    recorder = Recorder(take.folder, take.rig)
+    recorder = Recorder(take.folder, rig)
     controls, moments = [], []
 
     def watch(agent: Agent, tick: Tick, control: Control) -> None:

@@ -31,10 +31,15 @@ def _weathers(changes: int, rng: np.random.Generator) -> tuple[WeatherAt, ...]:
 
 
 def training_scenario(
-    name: str, length: float, hazard_spacing: float, rng: np.random.Generator, weather_changes: int = 0
+    name: str,
+    length: float,
+    hazard_spacing: float,
+    rng: np.random.Generator,
+    weather_changes: int = 0,
+    hilly: bool = False,
 ) -> Scenario:
     """In a town of its own, with any weather and light to heavy traffic."""
-    town = load_town(f"gen-{rng.integers(FIRST_TRAINING_TOWN, 10**9)}")
+    town = load_town(f"{'hills' if hilly else 'gen'}-{rng.integers(FIRST_TRAINING_TOWN, 10**9)}")
     waypoints = random_waypoints(town, length, rng)
     return Scenario(
         name=name,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from drivewm.core.boxes import make_boxes
+from drivewm.core.boxes import BOX, make_boxes
 from drivewm.core.driving import TICK, Contact, Control, Observation, Simulator, Tick
 from drivewm.core.errors import InputError
 from drivewm.core.frame import Frame
@@ -28,8 +28,8 @@ from drivewm.sim.traffic.lights import RED
 from drivewm.sim.world import World
 
 # Raise it whenever the same scenario and controls would give another episode.
-REVISION = 2
-LABEL_RANGE = 85.0
+REVISION = 3
+LABEL_RANGE = 110.0
 
 
 def ticks_between_frames(rig: Rig) -> int:
@@ -48,7 +48,7 @@ class Snapshot:
     contacts: tuple[Contact, ...] = ()
 
     def copy(self) -> "Snapshot":
-        unchanging = (self.world.town, self.world.way, self.world.solids)
+        unchanging = (self.world.town, self.world.way, self.world.scenery)
         return copy.deepcopy(self, {id(part): part for part in unchanging})
 
 
@@ -57,9 +57,11 @@ class EmbeddedSimulator(Simulator):
 
     def __init__(self, maps: Path | None = None) -> None:
         self.maps = maps
+        self._fixture_boxes = np.zeros(0, BOX)  # of the scenery, which another simulator does not show
 
     def reset(self, scenario: Scenario, rig: Rig, privileged: bool = False) -> Tick:
         self._stage(scenario, rig, privileged)
+        self._fixture_boxes = self._scenery.boxes
         self._lidar = LidarSensor(rig.lidar) if rig.lidar else None
         self._cameras = [CameraSensor(camera) for camera in rig.cameras]
         return self._tick()
@@ -81,7 +83,7 @@ class EmbeddedSimulator(Simulator):
         self.hazards = tuple(hazard for hazard, script in zip(drawn, scripts) if script)
         misfits = (f"{hazard.kind} at {hazard.at:g} m" for hazard, script in zip(drawn, scripts) if not script)
         self.unstaged = (*scenario.unstaged, *misfits)
-        self._state = Snapshot(World(town, way, self._scenery.solids, scenario), list(filter(None, scripts)))
+        self._state = Snapshot(World(town, way, self._scenery, scenario), list(filter(None, scripts)))
         self._direct()
 
     @property
@@ -165,13 +167,19 @@ class EmbeddedSimulator(Simulator):
         return road_labels(self.world, self._scenery)
 
     def labels(self) -> Array:
-        world = self.world
+        """BOX records in the ego frame: the actors, and then what is parked or stands beside the road."""
+        world, fixtures = self.world, self._fixture_boxes
         actors = world.actors.take(world.within(LABEL_RANGE))
         centres = np.stack([actors["x"], actors["y"], actors["z"] + actors["height"] / 2], axis=1)
-        return make_boxes(
-            centre=transform_points(np.linalg.inv(world.world_from_ego), centres),
+        boxes = make_boxes(
+            centre=centres,
             size=np.stack([2 * actors["half_length"], 2 * actors["half_width"], actors["height"]], axis=1),
-            yaw=wrap_angle(actors["yaw"] - world.ego.yaw),
+            yaw=actors["yaw"],
             label=np.array(LABELS, "S")[actors["kind"]],
             track=actors["identity"],
         )
+        near = np.hypot(*(fixtures["centre"][:, :2] - (world.ego.x, world.ego.y)).T) < LABEL_RANGE
+        boxes = np.concatenate([boxes, fixtures[near]])
+        boxes["centre"] = transform_points(np.linalg.inv(world.world_from_ego), boxes["centre"].astype(float))
+        boxes["yaw"] = wrap_angle(boxes["yaw"] - world.ego.yaw)
+        return boxes

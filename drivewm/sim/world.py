@@ -12,6 +12,7 @@ from drivewm.sim.contacts import find_contacts
 from drivewm.sim.maps.network import NONE
 from drivewm.sim.maps.routing import LaneRoute
 from drivewm.sim.maps.town import Town
+from drivewm.sim.sensors.scenery import Scenery
 from drivewm.sim.traffic.actors import (
     ABSENT,
     BARRIER,
@@ -35,8 +36,8 @@ TOWED_AFTER_S = 5.0
 
 
 class World:
-    def __init__(self, town: Town, way: LaneRoute, solids: Array, scenario: Scenario) -> None:
-        self.town, self.way, self.solids = town, way, solids
+    def __init__(self, town: Town, way: LaneRoute, scenery: Scenery, scenario: Scenario) -> None:
+        self.town, self.way, self.scenery = town, way, scenery
         self.rng = np.random.default_rng([scenario.seed, 0])
         (x, y, self.z), yaw = way.route.points[0].tolist(), float(way.route.yaw[0])
         self.ego = Vehicle(x - EGO_CENTRE * math.cos(yaw), y - EGO_CENTRE * math.sin(yaw), yaw)
@@ -64,7 +65,9 @@ class World:
     def step(self, control: Control) -> tuple[Contact, ...]:
         self.population.step(self.town.network)
         moved = self.ego.driven(control)
-        touched, top_speed = find_contacts(self.actors, self.solids, self.ego.outline, moved.outline, self.z)
+        touched, top_speed = find_contacts(
+            self.actors, self.scenery.solids, self.ego.outline, moved.outline, self.z
+        )
         held = self.ego._replace(speed=top_speed, wheel_angle=moved.wheel_angle)
         return self.settle(moved if moved.speed <= top_speed else held, touched.tolist())
 
@@ -86,7 +89,10 @@ class World:
 
     def _hit(self, number: int) -> Contact:
         if number >= len(self.actors):
-            return Contact("static", -number)
+            label = self.scenery.solid_labels[number - len(self.actors)]
+            return Contact(
+                {"car": "vehicle", "truck": "vehicle", "pedestrian": "pedestrian"}.get(label, "static"), -number
+            )
         actor = self.actors[number]
         if actor["role"] in (DRIVER, GLIDER):
             actor["braking"] = 8.0

@@ -8,10 +8,10 @@ from drivewm.core.boxes import points_in_boxes
 from drivewm.core.geometry import pose, transform_points
 from drivewm.core.scenario import WeatherAt
 from drivewm.sim.sensors.camera import CameraSensor, View, camera_rays
+from drivewm.sim.sensors.instances import INSTANCE
 from drivewm.sim.sensors.lidar import lidar_rays
 from drivewm.sim.sensors.meshes import TRIANGLE, Tag
 from drivewm.sim.sensors.raster import cast
-from drivewm.sim.sensors.scenery import INSTANCE
 from drivewm.sim.simulator import EmbeddedSimulator
 from drivewm.sim.traffic.lights import AMBER, GREEN, RED
 

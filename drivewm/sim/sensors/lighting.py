@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 from drivewm.core.weather import Weather
-from drivewm.sim.sensors.scenery import OFF
+from drivewm.sim.sensors.instances import OFF
 
 LIGHTING = np.dtype(
     [(name, "f4", 3) for name in ("sun", "sunlight", "ambient", "zenith", "horizon", "cloud")]

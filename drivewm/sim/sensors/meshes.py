@@ -15,6 +15,8 @@ class Tag(IntEnum):
     ROAD = 1
     SIDEWALK = 2
     BUILDING = 3
+    WALL = 4
+    FENCE = 5
     POLE = 6
     TRAFFIC_LIGHT = 7
     TRAFFIC_SIGN = 8
@@ -30,8 +32,8 @@ class Tag(IntEnum):
     ROAD_LINE = 24
 
 
-# How the camera shades a surface. PAINT takes its colour from the instance; the LAMPs shine when it says so.
-MATTE, GROUND, FOLIAGE, FACADE, PAINT, GLASS, NIGHT_LAMP, TAIL_LAMP, SIGNAL_LAMP = range(9)
+# How a surface looks to the sensors. PAINT takes its colour from the instance; the LAMPs shine when it says so.
+MATTE, GROUND, FOLIAGE, FACADE, PAINT, WIRE, GLASS, NIGHT_LAMP, TAIL_LAMP, SIGNAL_LAMP = range(10)
 
 TRIANGLE = np.dtype(
     [("corners", "f4", (3, 3)), ("colour", "f4", 3), ("finish", "u1"), ("tag", "u1"), ("closed", "?")], align=True

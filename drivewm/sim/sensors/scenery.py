@@ -4,37 +4,32 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from drivewm.core.boxes import make_boxes
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 from drivewm.sim.maps.town import Town
-from drivewm.sim.sensors import models
+from drivewm.sim.sensors.catalogue import catalogue
 from drivewm.sim.sensors.furniture import Furniture
+from drivewm.sim.sensors.instances import BRAKING, FINISHES, INSTANCE, OFF, ON, PAINTS, set_finish, set_finishes
 from drivewm.sim.sensors.meshes import merge
 from drivewm.sim.sensors.surfaces import ground_meshes
-from drivewm.sim.traffic.actors import DRIVER, EGO, SIZES
+from drivewm.sim.sensors.vehicles import BODIES
+from drivewm.sim.traffic.actors import DRIVER, EGO
 
 CHUNK = 16.0
-PAINTS = np.array(
-    [
-        *[(0.88, 0.88, 0.86), (0.1, 0.1, 0.12), (0.55, 0.57, 0.6), (0.3, 0.32, 0.35)],
-        *[(0.7, 0.1, 0.08), (0.1, 0.22, 0.6), (0.12, 0.4, 0.3), (0.88, 0.68, 0.12), (0.35, 0.58, 0.78)],
-    ]
-)
-# A run of triangles, placed in the world.
-INSTANCE = np.dtype(
-    [(name, "f8") for name in ("x", "y", "z", "cos", "sin", "pitch", "radius")]
-    + [("scale", "f4", 3), ("paint", "f4", 3), ("first", "i4"), ("count", "i4")]
-    + [("lamps", "i4")],  # a signal's colour; for a vehicle, OFF, ON or BRAKING
-    align=True,
-)
-OFF, ON, BRAKING = range(3)
+# The fixtures that a data set would label.
+LABELS = {**dict.fromkeys(BODIES, "car"), "lorry": "truck", "bus": "truck", "pedestrian": "pedestrian"}
+LABELS |= {"barrier": "barrier"}
+FIRST_TRACK = 1_000_000  # above every actor's identity
+THIN = {"tree": 0.3, "mound": 0.0}  # how wide these are to a car that runs into them
 
 
 class Scenery:
     def __init__(self, town: Town) -> None:
         furniture = Furniture(town)
-        self._town, self._meshes = town, furniture.meshes
-        self.solids = np.array(furniture.solids).reshape(-1, 7)
+        self._town, self._meshes, self._fixtures = town, furniture.meshes, furniture.fixtures
+        self.solids, self.solid_labels = _solids(self._fixtures)
+        self.boxes = _boxes(self._fixtures)  # in the world's frame
         self.street_lamps = np.array(furniture.lamps).reshape(-1, 2)
         self.head_lights = np.array([light for light, _, _ in furniture.signal_heads], dtype=int)
         self.signal_heads = np.zeros(len(furniture.signal_heads), INSTANCE)
@@ -47,20 +42,12 @@ class Scenery:
         """Made on first use, with the instances: a drive without sensors needs neither."""
         fixed, chunks = _chunked(merge(*ground_meshes(self._town), *self._meshes))
         del self._meshes
-        shapes = [
-            models.car(),
-            models.truck(),
-            models.cyclist(),
-            models.pedestrian(),
-            models.barrier(),
-            models.signal_head(),
-        ]
-        counts = np.array([len(shape) for shape in shapes])
-        self._shapes = np.stack([len(fixed) + counts.cumsum() - counts, counts], axis=1)
-        self.signal_heads["first"], self.signal_heads["count"] = self._shapes[-1]
-        self._instances = np.concatenate([chunks, self.signal_heads], dtype=INSTANCE)
-        self._heads = slice(len(chunks), len(self._instances))
-        return merge(fixed, *shapes)
+        models = catalogue()
+        chunks["first"] += len(models.triangles)
+        self.signal_heads["first"], self.signal_heads["count"] = models.variants["signal_head"][0]
+        self._instances = np.concatenate([chunks, _instances(self._fixtures), self.signal_heads], dtype=INSTANCE)
+        self._heads = slice(len(self._instances) - len(self.signal_heads), len(self._instances))
+        return merge(models.triangles, fixed)
 
     def arrange(self, actors: Array, colours: Array) -> tuple[Array, Array]:
         """All instances at this moment, and the signal heads among them. Valid until the next call."""
@@ -68,8 +55,51 @@ class Scenery:
         if len(self._instances) < self._heads.stop + len(actors):
             self._instances = np.concatenate([self._instances, np.zeros(len(actors), INSTANCE)], dtype=INSTANCE)
         self._instances["lamps"][self._heads] = colours[self.head_lights]
-        count = _place_actors(actors, self._shapes, self._instances[self._heads.stop :])
+        count = _place_actors(actors, catalogue().of_traffic, self._instances[self._heads.stop :])
         return self._instances[: self._heads.stop + count], self._instances[self._heads]
+
+
+def _labels(fixtures: Array) -> Array:
+    return np.array([LABELS.get(model, "") for model in fixtures["model"].tolist()], "U16")
+
+
+def _solids(fixtures: Array) -> tuple[Array, Array]:
+    """What a car can hit, as (N, 7) x, y, cos, sin, half length, half width and z, and each one's label."""
+    sizes = fixtures["size"][:, :2].copy()
+    for model, width in THIN.items():
+        sizes[fixtures["model"] == model] = width
+    (x, y, z), yaw, solid = fixtures["position"].T, fixtures["yaw"], sizes[:, 0] > 0
+    return np.column_stack([x, y, np.cos(yaw), np.sin(yaw), sizes / 2, z])[solid], _labels(fixtures)[solid]
+
+
+def _boxes(fixtures: Array) -> Array:
+    labels = _labels(fixtures)
+    numbers = np.flatnonzero(labels)
+    sizes, centres = fixtures["size"][numbers], fixtures["position"][numbers]
+    centres[:, 2] += sizes[:, 2] / 2
+    return make_boxes(
+        centres, size=sizes, yaw=fixtures["yaw"][numbers], label=labels[numbers], track=FIRST_TRACK + numbers
+    )
+
+
+def _instances(fixtures: Array) -> Array:
+    """The fixtures that are models of the catalogue. The others are in the fixed scenery."""
+    variants, rng = catalogue().variants, np.random.default_rng(len(fixtures))
+    fixtures = fixtures[np.isin(fixtures["model"], list(variants))]
+    instances, sizes = np.zeros(len(fixtures), INSTANCE), fixtures["size"]
+    instances["x"], instances["y"], instances["z"] = fixtures["position"].T
+    instances["cos"], instances["sin"], instances["scale"] = (
+        np.cos(fixtures["yaw"]),
+        np.sin(fixtures["yaw"]),
+        sizes,
+    )
+    instances["radius"] = np.linalg.norm(sizes * (0.5, 0.5, 1), axis=1)
+    for model, runs in variants.items():
+        own = np.flatnonzero(fixtures["model"] == model)
+        instances["first"][own], instances["count"][own] = runs[rng.integers(len(runs), size=len(own))].T
+    # The pieces of one wall have one height, and so get one paint.
+    set_finishes(instances, (1e6 * sizes[:, 2]).astype(int) % FINISHES)
+    return instances
 
 
 def _chunked(triangles: Array) -> tuple[Array, Array]:
@@ -94,7 +124,7 @@ def _chunked(triangles: Array) -> tuple[Array, Array]:
 
 
 @kernel()
-def _place_actors(actors: Array, shapes: Array, instances: Array) -> int:
+def _place_actors(actors: Array, looks: Array, instances: Array) -> int:
     count = 0
     for number in range(len(actors)):
         actor = actors[number]
@@ -104,11 +134,12 @@ def _place_actors(actors: Array, shapes: Array, instances: Array) -> int:
         count += 1
         instance.x, instance.y, instance.z = actor.x, actor.y, actor.z
         instance.cos, instance.sin, instance.pitch = actor.cos, actor.sin, actor.pitch
-        instance.radius = actor.half_length + actor.half_width + actor.height
-        instance.first, instance.count = shapes[actor.kind, 0], shapes[actor.kind, 1]
+        instance.radius = np.sqrt(actor.half_length**2 + actor.half_width**2 + actor.height**2)
+        look = looks[actor.kind, actor.paint // len(PAINTS) % looks.shape[1]]
+        instance.first, instance.count = look[0], look[1]
         for axis, size in enumerate((2 * actor.half_length, 2 * actor.half_width, actor.height)):
-            instance.scale[axis] = size / SIZES[actor.kind, axis]
-            instance.paint[axis] = PAINTS[actor.paint % len(PAINTS), axis]
+            instance.scale[axis] = size
+        set_finish(instance, actor.paint)
         slowing = actor.acceleration < -0.8 or actor.speed < 0.1
         instance.lamps = OFF if actor.role != DRIVER else BRAKING if slowing else ON
     return count

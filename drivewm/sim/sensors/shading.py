@@ -7,10 +7,10 @@ import numpy as np
 from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 from drivewm.sim.sensors import meshes
+from drivewm.sim.sensors.instances import BRAKING, OFF
 from drivewm.sim.sensors.lighting import GLOW_CELL, GLOW_CELLS, NOISE_SIZE
 from drivewm.sim.sensors.models import LAMP_COLOURS
 from drivewm.sim.sensors.raster import MISS
-from drivewm.sim.sensors.scenery import BRAKING, OFF
 
 type Colour = tuple[float, float, float]
 # What all pixels of one face share. `lit` is its colour by daylight; `albedo` is what lamps can add to.
