@@ -16,6 +16,7 @@ from drivewm.data.resampling import matching_cameras
 
 PARTS = ("forecast", "actions", "reactions", "risk", "mining", "weather", "hazards", "edits", "long_run", "video")
 FORMAT, VERSION = "drivewm-world-evaluation", 1
+REVISION = 2  # raise it whenever the same model and data would give other figures
 # Towns follow from the seed. Collecting for training with this one would take a deliberate choice.
 UNSEEN_TOWNS = 7_000_000
 EPISODES = 3  # for each of `samples`; a third are tested on, and the others teach the judges
@@ -45,7 +46,7 @@ def eval_world(
     sampling, run, out = load_config(config, overrides).sampling, find_run(model), Path(out)
     stages = {
         stage: run.header(stage).identity
-        for stage in ("world", "paths", "casting", "decoder")
+        for stage in ("world", "paths", "casting", "signals", "decoder")
         if stage == "world" or run.has(stage)
     }
     if data:
@@ -83,6 +84,7 @@ def eval_world(
     about: dict[str, Any] = {
         "format": FORMAT,
         "version": VERSION,
+        "revision": REVISION,
         "weights": stages,
         "data": digest(*fingerprints(corpus.logs).values()),
         "sampling": sampling.model_dump(mode="json"),

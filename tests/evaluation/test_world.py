@@ -60,7 +60,6 @@ def test_no_test_wording_is_a_training_phrase():
 
 def test_every_part_runs_on_the_shipped_weights_and_a_rerun_reuses_them(tmp_path, monkeypatch):
     monkeypatch.setattr("drivewm.world.text.embed_captions", lambda texts, *_: torch.ones(len(texts), 2, 512))
-    monkeypatch.setattr("drivewm.evaluation.world.video.Dino", lambda *_: torch.nn.Sequential())
     options = {
         "out": tmp_path,
         "samples": 1,
@@ -68,7 +67,19 @@ def test_every_part_runs_on_the_shipped_weights_and_a_rerun_reuses_them(tmp_path
         "overrides": ["sampling.passes=1", "sampling.decoder_steps=1"],
     }
     result = drivewm.eval_world(**options)
-    assert tuple(MEASURES) == PARTS and [part for part in PARTS if "skipped" in result[part]] == []
+    assert tuple(MEASURES) == PARTS and [part for part in PARTS if "skipped" in result[part]] == ["video"]
+    assert result["video"]["skipped"].startswith("too few frames for a Fréchet distance")
+    assert not [name for name in result["video"] if name.startswith("frechet")]
     assert result["forecast"]["drivable_iou"] > 0.6 and "flicker_of_preview" in result["video"]
     monkeypatch.setattr("drivewm.evaluation.world.parts.measure", None)
     assert drivewm.eval_world(**options) == result
+
+
+def test_a_skipped_part_says_what_is_lacking(real_data, tmp_path):
+    parts = [part for part in PARTS if part != "hazards"]  # which needs no data
+    result = drivewm.eval_world(data=real_data / "kitti_tracking", out=tmp_path, parts=parts)
+    reasons = {part: result[part]["skipped"] for part in parts}
+    assert reasons.pop("forecast").startswith("needs 9 held-out frames 0.5 s apart, over 4 s; the longest")
+    assert "labelled with its weather" in reasons.pop("weather")
+    for part, reason in reasons.items():
+        assert ("drivewm collect" if part in ("reactions", "risk", "mining") else "the longest held-out") in reason

@@ -10,7 +10,7 @@ from torch import Tensor
 from drivewm.core.geometry import Array
 from drivewm.evaluation.world.inverse_dynamics import trained_inverse_dynamics
 from drivewm.evaluation.world.registration import action_between_maps
-from drivewm.evaluation.world.subject import CONTEXT, Figures, Moment, Subject, share
+from drivewm.evaluation.world.subject import CONTEXT, Figures, Need, Subject, Unmeasurable, share
 from drivewm.world.commands import MANOEUVRES, UNTOLD, actions_for
 from drivewm.world.film import stack_tokens
 
@@ -44,6 +44,8 @@ class Judges:
     def __init__(self, subject: Subject) -> None:
         self.model = subject.model
         self.camera = trained_inverse_dynamics(subject) if subject.model.rig.cameras else None
+        if self.camera is None and not self.model.rig.lidar:
+            raise Unmeasurable("no training log has a clip in steady weather to teach the judge of pictures")
 
     def __call__(self, pictures: Tensor, occupancy: Tensor, speed: float) -> dict[str, str]:
         """The manoeuvre that each sensor's frames show."""
@@ -57,15 +59,18 @@ class Judges:
         return {sensor: manoeuvre_of(actions, speed, step_s) for sensor, actions in seen.items()}
 
 
-def _suits(moment: Moment) -> bool:
-    return SPEEDS[0] <= moment.speed <= SPEEDS[1] and moment.steady_weather
+SUITABLE = Need(
+    f"the ego at {SPEEDS[0]:g} to {SPEEDS[1]:g} m/s in steady weather",
+    lambda moment: SPEEDS[0] <= moment.speed <= SPEEDS[1] and moment.steady_weather,
+)
 
 
 def measure_actions(subject: Subject) -> Figures:
     model, perception, step_s = subject.model, subject.model.perception, subject.model.step_s
-    steps, judges = round(DURATION_S / step_s), Judges(subject)
+    steps = round(DURATION_S / step_s)
+    moments, judges = subject.moments("actions", 0.75, steps, SUITABLE), Judges(subject)
     hits: dict[str, list[bool]] = defaultdict(list)
-    for number, moment in enumerate(subject.moments("actions", 0.75, steps, _suits)):
+    for number, moment in enumerate(moments):
         real = perception.read(subject.frames(moment.log, moment.frames[CONTEXT - 1 :]))
         recorded, state = manoeuvre_of(moment.recorded, moment.speed, step_s), subject.state(moment)
         commands = [name for name in MANOEUVRES if name != recorded]
@@ -83,10 +88,8 @@ def measure_actions(subject: Subject) -> Figures:
         for sensor in untold:
             hits[f"{sensor}_obeyed"] += [verdict[sensor] == name for verdict, name in zip(told, commands)]
             hits[f"{sensor}_obeyed_untold"] += [untold[sensor] == name for name in commands]
-    if not hits:
-        return {}
     counts = Counter(generations=len(next(iter(hits.values()))))
-    for moment in subject.moments("action judges", 4, steps, _suits):
+    for moment in subject.moments("action judges", 4, steps, SUITABLE):
         real = perception.read(subject.frames(moment.log, moment.frames[CONTEXT - 1 :]))
         recorded = manoeuvre_of(moment.recorded, moment.speed, step_s)
         for suffix in ("", "_clear_cut") if _clear_cut(moment.recorded, moment.speed, step_s) else ("",):

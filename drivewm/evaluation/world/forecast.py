@@ -13,7 +13,7 @@ from drivewm.core.grid import BevGrid
 from drivewm.core.log import Log
 from drivewm.core.raster import paint, rectangles
 from drivewm.core.road import RED, own_signal
-from drivewm.evaluation.world.subject import Figures, Moment, Subject, share
+from drivewm.evaluation.world.subject import Figures, Moment, Subject, Unmeasurable, share
 from drivewm.lidar.occupancy import occupancy
 from drivewm.training.metrics import best_iou
 from drivewm.training.path_labels import true_paths
@@ -41,8 +41,10 @@ def measure_forecast(subject: Subject) -> Figures:
     model, grid = subject.model, subject.model.perception.grid
     horizon = model.dynamics.config.horizon
     steps = {f"{s}s": step - 1 for s in HORIZONS_S if 1 <= (step := round(s / model.step_s)) <= horizon}
+    if not steps:
+        raise Unmeasurable(f"the model forecasts {horizon * model.step_s:g} s, and so not {HORIZONS_S[0]} s")
     pairs, signals, moments = defaultdict(list), [], 0
-    for moments, moment in enumerate(subject.moments("forecast", 10, max(steps.values(), default=0) + 1), 1):
+    for moments, moment in enumerate(subject.moments("forecast", 10, max(steps.values()) + 1), 1):
         state, actions, generated = subject.state(moment), moment.recorded[None], None
         forecast = model.imagine(state, actions)
         if moments % GENERATED_EVERY == 1:
@@ -54,8 +56,6 @@ def measure_forecast(subject: Subject) -> Figures:
             for name, seen, true in zip(MAPS[1:], state.maps[0, 1:3].cpu().numpy(), road_maps(road, grid)):
                 pairs[f"{name}_iou"].append((seen, true > 0.5))
             signals.append((*own_signal(road), forecast.signal.argmax(), forecast.stop_line_m))
-    if not moments:
-        return {}
     for name in [name for name in pairs if name.removesuffix("_iou") in MAPS]:
         mean = np.mean([truth for _, truth in pairs[name]], axis=0)
         pairs[f"{name}_of_mean_map"] = [(mean, truth) for _, truth in pairs[name]]

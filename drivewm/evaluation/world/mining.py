@@ -12,7 +12,7 @@ from drivewm.core.log import Log
 from drivewm.core.progress import track
 from drivewm.data.clips import frames_at_rate, log_actions
 from drivewm.data.recording import Recording
-from drivewm.evaluation.world.subject import Figures, Subject, share
+from drivewm.evaluation.world.subject import Figures, Subject, Unmeasurable, share
 from drivewm.lidar.embedding import likeness, scan_embedding
 from drivewm.planning.surprise import surprises
 from drivewm.sim.scoring.rules import TOO_SLOW
@@ -49,7 +49,7 @@ def _surprise(subject: Subject, logs: list[Recording]) -> Figures:
             peaks["surprise_auc"].append(surprise[inside].max())
             peaks["surprise_auc_of_hard_braking"].append(-np.diff(speeds, prepend=0)[inside].min())
     areas = {name: round(auc(torch.tensor(values), torch.tensor(onsets)), 3) for name, values in peaks.items()}
-    return {"onsets": sum(onsets), "ordinary": len(onsets) - sum(onsets), **areas} if any(onsets) else {}
+    return {"onsets": sum(onsets), "ordinary": len(onsets) - sum(onsets), **areas} if len(set(onsets)) == 2 else {}
 
 
 def _traits(log: Log, index: int, curvatures: Array) -> tuple[bool, bool]:
@@ -79,5 +79,9 @@ def _neighbours(subject: Subject, logs: list[Recording]) -> Figures:
 
 
 def measure_mining(subject: Subject) -> Figures:
-    logs = [span.log for span in subject.tested if isinstance(span.log, Recording) and len(span.log) > 1]
-    return _surprise(subject, logs) | _neighbours(subject, logs) if len(logs) > 1 else {}
+    logs = [span.log for span in subject.recordings() if isinstance(span.log, Recording) and len(span.log) > 1]
+    if len(logs) < 2:
+        raise Unmeasurable(f"needs two held-out logs to compare, and there is {len(logs)}")
+    if figures := _surprise(subject, logs) | _neighbours(subject, logs):
+        return figures
+    raise Unmeasurable("the held-out logs have no hazard beside calm driving, no vehicle close ahead and no turn")

@@ -9,7 +9,7 @@ from drivewm.evaluation.world.mining import measure_mining
 from drivewm.evaluation.world.reactions import measure_reactions
 from drivewm.evaluation.world.risk import measure_risk
 from drivewm.evaluation.world.scenes import measure_edits, measure_long_run
-from drivewm.evaluation.world.subject import Figures, Subject
+from drivewm.evaluation.world.subject import Figures, Subject, Unmeasurable
 from drivewm.evaluation.world.video import measure_video
 from drivewm.evaluation.world.weather import measure_weather
 
@@ -32,4 +32,7 @@ def measure(subject: Subject, part: str) -> Figures:
     has = {"LiDAR": model.rig.lidar, "camera": model.rig.cameras, "labelled objects": model.knows_objects}
     if need and not has[need]:
         return {"skipped": f"the model was trained with no {need}"}
-    return run(subject) or {"skipped": "the run or the data has nothing that suits it"}
+    try:
+        return run(subject)
+    except Unmeasurable as lack:
+        return {"skipped": str(lack)}

@@ -13,7 +13,7 @@ from drivewm.core.progress import track
 from drivewm.core.rig import Rig
 from drivewm.data.clips import motions
 from drivewm.data.recording import Recording
-from drivewm.evaluation.world.subject import Figures, Moment, Subject, share
+from drivewm.evaluation.world.subject import Figures, Moment, Subject, Unmeasurable, share
 from drivewm.sim.blind import Blind
 from drivewm.sim.collection import branch
 from drivewm.sim.simulator import EmbeddedSimulator
@@ -46,10 +46,9 @@ def _drive(simulator: EmbeddedSimulator, tick: Tick, stop: bool, steps: int, ste
 
 
 def _pairs(subject: Subject) -> Iterator[tuple[Moment, list[Branch]]]:
-    model = subject.model
-    for span in track(subject.tested, "reactions", len(subject.tested)):
-        if not isinstance(span.log, Recording):
-            continue
+    model, spans = subject.model, subject.recordings()
+    for span in track(spans, "reactions", len(spans)):
+        assert isinstance(span.log, Recording)
         (simulator, _), done = branch(span.log, 0, subject.maps, rig=Rig()), 0
         for moment in list(subject.all_moments(0, [span]))[::EVERY]:
             controls = span.log.controls[done : round(span.log.times[moment.now] / TICK)].tolist()
@@ -90,7 +89,7 @@ def measure_reactions(subject: Subject) -> Figures:
             errors = np.linalg.norm(expected[:, None] - truth, axis=-1).sum(-1)
             scores += (errors.argmin(1) == [0, 1]).tolist()
     if not hits[True]:
-        return {}
+        raise Unmeasurable("no vehicle that the model perceives in the held-out logs reacts to the ego's braking")
     return {
         "pairs": len(hits[True]) // 2,
         "closer_to_own_branch": share(hits[True]),

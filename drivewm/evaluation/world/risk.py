@@ -10,7 +10,7 @@ from drivewm.core.driving import TICK, Tick
 from drivewm.core.geometry import Array, flatten, transform_points
 from drivewm.core.rig import Rig
 from drivewm.data.recording import Recording
-from drivewm.evaluation.world.subject import Figures, Subject
+from drivewm.evaluation.world.subject import Figures, Subject, Unmeasurable
 from drivewm.planning.futures import risk_from_objects, risk_from_scenery, sample_futures, standing_scene
 from drivewm.sim.collection import branch
 from drivewm.sim.controller import track
@@ -48,7 +48,7 @@ def measure_risk(subject: Subject) -> Figures:
     """Every named manoeuvre from random moments. The model is told the commands, and not what they led to."""
     model, scores, hits = subject.model, defaultdict[str, list[float]](list), list[set[str]]()
     step_s, grid, steps = model.step_s, model.perception.grid, round(SECONDS / model.step_s)
-    moments = subject.moments("risk", 2, 0, lambda moment: isinstance(moment.log, Recording))
+    moments = subject.moments("risk", 2, 0, spans=subject.recordings())
     for seed, moment in enumerate(moments, subject.seed):
         assert isinstance(moment.log, Recording)
         simulator, tick = branch(moment.log, moment.now, subject.maps, rig=Rig())
@@ -65,8 +65,8 @@ def measure_risk(subject: Subject) -> Figures:
                 others = _coasting(state, steps, step_s, share)
                 scores[name].append(1 - clear * (1 - risk_from_objects(others, plan, step_s)))
     crashed = torch.tensor([bool(kinds) for kinds in hits])
-    if not crashed.any():
-        return {}
+    if crashed.all() or not crashed.any():
+        raise Unmeasurable(f"{int(crashed.sum())} of {len(hits)} branches crash, and it needs both outcomes")
     rates = crashed.view(-1, len(MANOEUVRES)).double().mean(0)
     scores["_of_manoeuvre_alone"] = rates.repeat(len(hits) // len(MANOEUVRES)).tolist()
     no_scenery = torch.tensor(["static" not in kinds for kinds in hits])
@@ -75,5 +75,6 @@ def measure_risk(subject: Subject) -> Figures:
     for name, values in scores.items():
         risks = torch.tensor(values, dtype=torch.float64)
         figures[f"auc{name}"] = round(auc(risks, crashed), 3)
-        figures[f"road_user_auc{name}"] = round(auc(risks[no_scenery], crashed[no_scenery]), 3)
+        if crashed[no_scenery].any():
+            figures[f"road_user_auc{name}"] = round(auc(risks[no_scenery], crashed[no_scenery]), 3)
     return figures

@@ -9,7 +9,7 @@ from drivewm.core.action import integrate
 from drivewm.core.forecast import VEHICLE
 from drivewm.core.geometry import Array, transform_points
 from drivewm.core.grid import BevGrid
-from drivewm.evaluation.world.subject import Figures, Moment, Subject, share
+from drivewm.evaluation.world.subject import Figures, Need, Subject, Unmeasurable, share
 from drivewm.world.edits import add_object, remove_object
 from drivewm.world.film import stack_tokens
 from drivewm.world.state import TokenState
@@ -23,8 +23,10 @@ LONG_SPEED, CURVATURES = 6.0, np.arange(-0.14, 0.141, 0.01)
 MOST_DRIVABLE = 0.6  # of the grid; more is a blank, and no road
 
 
-def _straight_on(moment: Moment) -> bool:
-    return bool(moment.speed > 3 and abs(moment.recorded[:, 1]).max() < 0.005)
+STRAIGHT_ON = Need(
+    "the ego going straight on at over 3 m/s",
+    lambda moment: bool(moment.speed > 3 and abs(moment.recorded[:, 1]).max() < 0.005),
+)
 
 
 def _vehicles_at_end(subject: Subject, state: TokenState, actions: Array, seed: int) -> list[Array]:
@@ -49,7 +51,7 @@ def measure_edits(subject: Subject) -> Figures:
     """Insert a moving vehicle in an empty lane, and remove one that stands."""
     hits: dict[str, list[bool]] = defaultdict(list)
     steps = round(EDIT_S / subject.model.step_s)
-    for seed, moment in enumerate(subject.moments("edits", 0.6, steps, _straight_on), subject.seed):
+    for seed, moment in enumerate(subject.moments("edits", 0.6, steps, STRAIGHT_ON), subject.seed):
         state = edited = subject.state(moment)
         tracks = state.tracks[0][state.tracks[0]["score"] > 0]
         x, y, _ = tracks["centre"].T
@@ -57,7 +59,7 @@ def measure_edits(subject: Subject) -> Figures:
         standing = (tracks["kind"] == VEHICLE) & (tracks["age"] > 1) & (np.hypot(*tracks["velocity"].T) < 0.7)
         removed = tracks["centre"][standing & (x > 15) & (x < 40), :2][:1]
         if empty:
-            edited = add_object(edited, "vehicle", INSERTED_AT, 0.0, speed=INSERTED_SPEED)
+            edited = add_object(edited, "vehicle", INSERTED_AT, 0.0, speed=INSERTED_SPEED, hold=False)
         for place in removed:
             edited = remove_object(edited, *place)
         for suffix, start in (("", edited), ("_unedited", state)) if edited is not state else ():
@@ -71,7 +73,9 @@ def measure_edits(subject: Subject) -> Figures:
         "insertions": len(hits["inserted_vehicle_drives_on"]),
         "removals": len(hits["removed_vehicle_is_gone"]),
     }
-    return figures and counts | figures
+    if not figures:
+        raise Unmeasurable("no clip that was drawn has an empty lane, or a standing vehicle 15 to 40 m ahead")
+    return counts | figures
 
 
 def _best_arc(drivable: Array, grid: BevGrid) -> tuple[float, float]:
@@ -90,7 +94,7 @@ def measure_long_run(subject: Subject) -> Figures:
     """Along the imagined road for 20 s, far beyond anything that the context showed."""
     hits: dict[str, list[bool]] = defaultdict(list)
     model, grid = subject.model, subject.model.perception.grid
-    for seed, moment in enumerate(subject.moments("long runs", 0.15, 2, _straight_on), subject.seed):
+    for seed, moment in enumerate(subject.moments("long runs", 0.15, 2, STRAIGHT_ON), subject.seed):
         rollout, verdicts = model.rollout(subject.state(moment), FUTURES, subject.sampling, seed), []
         for _ in range(round(LONG_S / model.step_s)):
             curvatures = [_best_arc(drivable, grid)[0] for drivable in rollout.state.maps[:, 1].cpu().numpy()]
@@ -98,4 +102,4 @@ def measure_long_run(subject: Subject) -> Figures:
             verdicts.append([_is_road(drivable, grid) for drivable in rollout.state.maps[:, 1].cpu().numpy()])
         hits["road_after_one_frame"] += verdicts[0]
         hits["road_after_20s"] += verdicts[-1]
-    return {"futures": len(hits["road_after_20s"])} | {name: share(v) for name, v in hits.items()} if hits else {}
+    return {"futures": len(hits["road_after_20s"])} | {name: share(v) for name, v in hits.items()}

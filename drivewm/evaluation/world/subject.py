@@ -18,6 +18,7 @@ from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.progress import track
 from drivewm.data.clips import Span, motions
+from drivewm.data.recording import Recording
 from drivewm.data.resampling import resampled_frame
 from drivewm.world.config import SamplingConfig
 from drivewm.world.decoder import VideoDecoder
@@ -29,6 +30,10 @@ from drivewm.world.tokenizers import from_pixels
 
 type Figures = dict[str, Any]
 CONTEXT = 3  # frames
+
+
+class Unmeasurable(Exception):
+    """The run or the data lacks something that a part needs. The message says what."""
 
 
 class Moment(NamedTuple):
@@ -58,6 +63,16 @@ class Moment(NamedTuple):
         return len({self.log.situation(index).weather for index in self.frames.tolist()}) == 1
 
 
+class Need(NamedTuple):
+    """What a part asks of a moment, and the words that tell a user so."""
+
+    words: str
+    met_by: Callable[[Moment], bool]
+
+
+STEADY_WEATHER = Need("steady weather", lambda moment: moment.steady_weather)
+
+
 @dataclass
 class Subject:
     run: Run
@@ -84,11 +99,25 @@ class Subject:
                 actions = action_of(motions(span.log.world_from_ego[frames]), self.model.step_s)
                 yield Moment(span.log, frames, actions)
 
+    def recordings(self) -> list[Span]:
+        """The tested spans that the simulator can replay, and whose events are known."""
+        if spans := [span for span in self.tested if isinstance(span.log, Recording)]:
+            return spans
+        raise Unmeasurable("needs logs from `drivewm collect`, and no held-out log is one")
+
     def moments(
-        self, name: str, share: float, steps: int, suits: Callable[[Moment], bool] = lambda _: True
+        self, name: str, share: float, steps: int, need: Need | None = None, spans: list[Span] | None = None
     ) -> Iterator[Moment]:
-        """A random `share * samples` of the suitable moments with `steps` of future."""
-        found = list(filter(suits, self.all_moments(steps)))
+        """A random `share * samples` of the moments that have `steps` of future and meet the `need`."""
+        spans, step_s = spans or self.tested, self.model.step_s
+        if not (found := list(self.all_moments(steps, spans))):
+            longest = max(np.ptp(span.log.times[span.start : span.stop]) for span in spans)
+            raise Unmeasurable(
+                f"needs {CONTEXT + steps} held-out frames {step_s:g} s apart,"
+                f" over {(CONTEXT + steps - 1) * step_s:g} s; the longest held-out stretch lasts {longest:.1f} s"
+            )
+        if need and not (found := list(filter(need.met_by, found))):
+            raise Unmeasurable(f"no held-out clip has {need.words}")
         chosen = np.random.default_rng(self.seed).permutation(len(found))[: self.count(share)]
         return track((found[number] for number in chosen), name, len(chosen))
 

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from drivewm.evaluation.world.subject import Figures, Subject
+from drivewm.evaluation.world.subject import STEADY_WEATHER, Figures, Subject, Unmeasurable
 from drivewm.training.metrics import psnr
 from drivewm.world.dino import Dino
 
 FRAMES = 4
+FEWEST_FRAMES = 100  # different ones; with fewer, a Fréchet distance mostly measures their number
 STILL = 4 / 255  # the most that a pixel's surroundings change, in [-1, 1] units, for it to be at rest
 
 
@@ -32,28 +33,31 @@ def measure_video(subject: Subject) -> Figures:
     perception, clips = subject.model.perception, []
     teacher, image = perception.config.image.teacher, perception.tokenizers.image
     if not (subject.decoder and image):
-        return {}
-    for seed, moment in enumerate(subject.moments("video", 2.5, FRAMES, lambda m: m.steady_weather), subject.seed):
+        raise Unmeasurable("needs the decoder stage, and sampling.decoder_steps above 0")
+    shown = set()
+    for seed, moment in enumerate(subject.moments("video", 2.5, FRAMES, STEADY_WEATHER), subject.seed):
         readings = perception.read(subject.frames(moment.log, moment.later))
         tokens = perception.perceive(readings).tokens
         decoded = subject.pictures(subject.context(moment), tokens, moment.recorded, seed)
         clips.append((readings.images[:, 0], decoded, perception.preview(tokens)[:, 0].cpu()))
-    if not clips:
-        return {}
+        shown |= {(moment.log, frame) for frame in moment.later.tolist()}
     real, decoded, preview = map(torch.stack, zip(*clips))
     figures: Figures = {"clips": len(real), "frames": FRAMES * len(real)}
-    dino = Dino(teacher, image.autoencoder.token_shape).to(perception.device) if teacher else None
-
-    def features(video: Tensor) -> Tensor:
-        assert dino
-        return torch.cat([dino.late(dino.early(clip.to(perception.device)))[:, 0].cpu() for clip in video])
-
-    wanted = features(real) if dino else None
-    for suffix, video in (("", decoded), ("_of_preview", preview)):
-        if wanted is not None:
-            figures[f"frechet_dino_distance{suffix}"] = round(frechet_distance(features(video), wanted), 1)
+    videos = {"": decoded, "_of_preview": preview}
+    for suffix, video in videos.items():
         figures[f"flicker{suffix}"] = round(flicker(video, real), 2)
         figures[f"psnr{suffix}"] = round(psnr(video, real), 2)
-    if wanted is not None:
-        figures["frechet_dino_distance_between_real_halves"] = round(frechet_distance(*wanted.chunk(2)), 1)
-    return figures
+    if not teacher:
+        return figures | {"skipped": "the Fréchet distance needs a model with a tokenizer.image.teacher"}
+    if len(shown) < FEWEST_FRAMES:
+        lack = f"too few frames for a Fréchet distance: {len(shown)} different ones, and it needs {FEWEST_FRAMES}"
+        return figures | {"skipped": lack}
+    dino = Dino(teacher, image.autoencoder.token_shape).to(perception.device)
+
+    def features(video: Tensor) -> Tensor:
+        return torch.cat([dino.late(dino.early(clip.to(perception.device)))[:, 0].cpu() for clip in video])
+
+    wanted = features(real)
+    for suffix, video in videos.items():
+        figures[f"frechet_dino_distance{suffix}"] = round(frechet_distance(features(video), wanted), 1)
+    return figures | {"frechet_dino_distance_between_real_halves": round(frechet_distance(*wanted.chunk(2)), 1)}

@@ -13,7 +13,7 @@ from drivewm.core.progress import track
 from drivewm.data.clips import Span
 from drivewm.data.resampling import resampled_images
 from drivewm.evaluation.world.judge import train_judge
-from drivewm.evaluation.world.subject import Figures, Subject, share
+from drivewm.evaluation.world.subject import STEADY_WEATHER, Figures, Subject, Unmeasurable, share
 from drivewm.world.commands import CRUISING_SPEED, actions_for
 from drivewm.world.film import stack_tokens
 from drivewm.world.tokenizers import from_pixels
@@ -60,7 +60,8 @@ def measure_weather(subject: Subject) -> Figures:
     skies = list(product(conditions, times))
     pictures, labels = _real_frames(subject, subject.for_judges, skies, 1)
     if not len(labels):
-        return {}
+        raise Unmeasurable("no training frame is labelled with its weather and time of day, to teach the judge")
+    moments = subject.moments("weather contexts", 0.2, 0, STEADY_WEATHER)
     torch.manual_seed(subject.seed)
     judge = WeatherJudge(len(skies))
     train_judge(
@@ -73,7 +74,7 @@ def measure_weather(subject: Subject) -> Figures:
 
     hits: dict[str, list[bool]] = defaultdict(list)
     starts: list[tuple[str, list[Frame], float]] = []
-    for moment in subject.moments("weather contexts", 0.2, 0, lambda moment: moment.steady_weather):
+    for moment in moments:
         starts += [("from_context", subject.context(moment), moment.speed), ("from_nothing", [], CRUISING_SPEED)]
     for number, (origin, context, speed) in enumerate(track(starts, "weather", len(starts))):
         texts = [
