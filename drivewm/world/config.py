@@ -120,7 +120,7 @@ class SamplingConfig(Settings):
     guidance_floor: Chance = 0.3  # the share of it that is left at a frame's last token
     guidance_plateau: Annotated[int, Field(ge=0)] = 2  # frames before it starts to fall
     guidance_frames: PositiveInt = 6  # over which it then falls to nothing
-    compile: bool | None = None  # torch.compile, and CUDA graphs; default: on a GPU only
+    compile: bool | None = None  # torch.compile, and CUDA graphs; default: on a GPU that has the tools
     decoder_steps: Annotated[int, Field(ge=0, le=1000)] = 4  # 0 shows the tokenizer's preview
     decoder_noise: Chance = 0.0  # 1 samples; a briefly trained decoder then makes speckle, and not detail
     backward: bool = False  # decode from the end, as GAIA-1 does; it then holds the whole video in memory

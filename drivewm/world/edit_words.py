@@ -31,9 +31,10 @@ def _edited(state: TokenState, words: str, grid: BevGrid) -> TokenState:
     if found := _ADD.fullmatch(words):
         kind, x, y, rest = found.groups()
         motion = {name: float(value) for name, value in re.findall(rf"(yaw|speed) ?= ?({_NUMBER})", rest)}
-        if not (0 <= motion.get("speed", 0) <= FASTEST and abs(motion.get("yaw", 0)) <= math.tau):
+        yaw, speed = motion.get("yaw", 0.0), motion.get("speed", 0.0)
+        if not (0 <= speed <= FASTEST and abs(yaw) <= math.tau):
             raise InputError(f"speed is from 0 to {FASTEST:g} m/s, and yaw is in radians")
-        return add_object(state, SYNONYMS.get(kind, kind), *_on_grid(grid, float(x), float(y)), **motion)
+        return add_object(state, SYNONYMS.get(kind, kind), *_on_grid(grid, float(x), float(y)), yaw, speed)
     if found := _MOVE.fullmatch(words):
         x, y, to_x, to_y = map(float, found.groups())
         return move_object(state, x, y, *_on_grid(grid, to_x, to_y))

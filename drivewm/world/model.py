@@ -14,8 +14,10 @@ from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array, flatten
 from drivewm.data.clips import TIME_TOLERANCE
 from drivewm.world.clip import join
+from drivewm.world.compiling import should_compile
 from drivewm.world.config import SamplingConfig
 from drivewm.world.dynamics import Dynamics
+from drivewm.world.edits import edited_occupancy
 from drivewm.world.forecasting import forecast_paths, objects_of
 from drivewm.world.hints import hints_for
 from drivewm.world.paths import Paths
@@ -88,7 +90,7 @@ class TokenWorldModel(WorldModel[TokenState]):
         grid, now_from_ego, steps = self.perception.grid, integrate(actions, self.step_s), actions.shape[1]
         if not self.rig.lidar:
             raise InputError("this model has no LiDAR, and so no occupancy to forecast")
-        if not self.knows_objects or steps > self.dynamics.config.horizon:
+        if not self.knows_objects:
             return Forecast(grid, now_from_ego, self.rolled_out_occupancy(state, actions))
         objects = objects_of(state.tracks[0], self.paths(state, actions, react), steps)
         signal, stop_line_m = self._signal(state)
@@ -96,7 +98,7 @@ class TokenWorldModel(WorldModel[TokenState]):
         return Forecast(
             grid,
             now_from_ego,
-            present=present,
+            present=edited_occupancy(present, state, grid),
             objects=objects,
             drivable=drivable,
             stop_lines=stop_lines,
@@ -123,7 +125,7 @@ class TokenWorldModel(WorldModel[TokenState]):
         return torch.stack(steps, dim=1).cpu().numpy()
 
     def rollout(self, state: TokenState, futures: int, config: SamplingConfig, seed: int) -> Rollout:
-        if self.perception.device.type == "cuda" if config.compile is None else config.compile:
+        if should_compile(config.compile, self.perception.device, "sampling.compile"):
             self.dynamics.transformer.compile_steps()
         return Rollout(self.perception, self.dynamics, state, futures, config, seed)
 

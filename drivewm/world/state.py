@@ -29,6 +29,7 @@ class TokenState:
     hints: Hints | None = None  # that it was given
     frame: Frame | None = None  # that was last observed
     signal: Array | None = None  # what the signal reader made of that
+    unedited: Array | None = None  # the TRACK records that were perceived, where they have been edited
 
     @property
     def tracks(self) -> Array:
@@ -39,7 +40,8 @@ class TokenState:
         """An observed state with other objects."""
         values = self.past.tracks.clone()
         values[0, -1] = torch.from_numpy(as_values(padded(tracks, values.shape[2])))
-        return replace(self, past=self.past._replace(tracks=values))
+        unedited = self.tracks[0] if self.unedited is None else self.unedited
+        return replace(self, past=self.past._replace(tracks=values), unedited=unedited)
 
     def repeated(self, copies: int) -> "TokenState":
         """For several futures of one past. They share its cache, until they fork it."""

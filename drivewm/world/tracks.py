@@ -21,6 +21,7 @@ TRACK = np.dtype(
         ("velocity", "f4", 2),  # over the ground, in the last step
         ("earlier_velocity", "f4", 2),
         ("turn", "f4"),  # radians in the last step
+        ("held", "f4"),  # whether it keeps the speed that an edit gave it
     ]
 )
 TRACK_VALUES = TRACK.itemsize // 4
@@ -92,6 +93,7 @@ def stepped(tracks: Array, centre: Array, yaw: Array, step_s: float) -> Array:
 def follow(tracks: Array, boxes: Array, before_from_now: Array, step_s: float) -> Array:
     """The tracks of the next frame, from its perceived boxes."""
     old, found = seen_from(tracks[tracks["score"] > 0], before_from_now), new_tracks(boxes)
+    old["held"] = 0  # what is seen overrules an edit
     expected = old["centre"][:, :2] + step_s * old["velocity"]
     # On a fast road, a vehicle that was just found is nearer to keeping pace with the ego than to standing.
     keeping_pace = np.where(old["age"][:, None] > 0, expected, tracks["centre"][tracks["score"] > 0, :2])

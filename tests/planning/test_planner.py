@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drivewm import Cost, Lidar, Rig, load_model
+from drivewm import Cost, Lidar, Rig, load_model, load_routes
 from drivewm.api.agents import choose_agent
 from drivewm.core.action import integrate
 from drivewm.core.forecast import Forecast
 from drivewm.core.geometry import transform_points
 from drivewm.core.hazards import HiddenPedestrian, Obstacle
+from drivewm.core.scenario import Traffic
 from drivewm.evaluation.ablations import ABLATIONS, Frozen
 from drivewm.lidar.config import VoxelConfig
 from drivewm.lidar.occupancy import occupancy
@@ -123,3 +124,12 @@ def test_the_shipped_baselines_get_going(name, street):
         tick = simulator.step(agent.act(tick.observation))
     assert agent.privileged == (name == "planner-true-future")
     assert tick.observation.speed > 2 or name == "planner-strangers-sensors"
+
+
+def test_it_stops_at_a_red_light_with_a_horizon_longer_than_the_models():
+    scenario, model = load_routes("dev")[6], load_model(device="cpu")
+    empty = {"traffic": Traffic(vehicles=0, pedestrians=0), "hazards": (), "waypoints": scenario.waypoints[:2]}
+    record = drive(
+        lambda: Planner(model, PlannerConfig(horizon_s=3.5)), scenario.model_copy(update=empty), None, 60
+    )
+    assert record.scores.score_composed == 100

@@ -47,6 +47,7 @@ def test_the_simulator_replays_the_imagined_tracks(branched, recorded, tmp_path)
     assert scenario.weather_at(0).time_of_day == "night"
 
     player = min(replay.actors, key=lambda each: abs(each.path[0][1] + EGO_CENTRE - 18) + abs(each.path[0][2]))
+    assert np.ptp([point[1:] for point in player.path], axis=0).max() < 0.02, "it was added standing"
     for _ in range(round(player.path[2][0] / TICK)):
         simulator.step(drivewm.Control(brake=1))
     x, y = transform_points(simulator.scripts[0].world_from_stage, np.array([player.path[2][1:3]]))[0]

@@ -13,9 +13,10 @@ from drivewm.world.sampling import Draw, guidance_scales
 AHEAD = np.ones((1, 2, 2)) * (5, 0)
 
 
-@pytest.mark.parametrize("steps", [4, 8], ids=["by paths", "rolled out"])
-def test_futures_share_a_past_and_do_not_disturb_it(world, state, steps):
-    actions = np.stack([actions_for(name, 6, steps, 0.5) for name in ("left", "brake")])
+@pytest.mark.parametrize("knows_objects", [True, False], ids=["by paths", "rolled out"])
+def test_futures_share_a_past_and_do_not_disturb_it(world, state, knows_objects, monkeypatch):
+    monkeypatch.setattr(world, "knows_objects", knows_objects)
+    actions = np.stack([actions_for(name, 6, 8, 0.5) for name in ("left", "brake")])
     together = world.imagine(state, actions).occupancy
     assert np.allclose(world.imagine(state, actions[1:]).occupancy[0], together[1], atol=1e-4)
     assert abs(together[0] - together[1]).max() > 0.1

@@ -1,5 +1,7 @@
 """The shipped weights do what the model card says, on a route that they never saw."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,7 @@ from drivewm.world.commands import actions_for
 from drivewm.world.config import SamplingConfig
 from drivewm.world.edits import add_object, move_object, remove_object
 from drivewm.world.film import stack_tokens
+from drivewm.world.trajectories import trajectories
 
 STRAIGHT = actions_for("straight", 6, 4, 0.5)[None]
 
@@ -75,3 +78,33 @@ def test_edits_find_their_object_and_leave_the_old_state_alone(empty_road):
         remove_object(empty_road, 3, 0)
     with pytest.raises(InputError, match="choose from vehicle"):
         add_object(empty_road, "tank", 16, 0)
+
+
+@pytest.mark.parametrize("speed", [0, 3])
+def test_an_added_object_keeps_its_speed(model, empty_road, speed):
+    state = add_object(empty_road, "vehicle", 12, 0, speed=speed)
+    frames = model.sample(state, STRAIGHT, SamplingConfig(passes=1), 0)
+    drawn = trajectories([state.tracks[0], *(frame.tracks[0] for frame in frames)], STRAIGHT[0], 0.5).poses[0, 1:]
+    for path in (drawn, *model.imagine(state, STRAIGHT).objects.poses[0, 0]):
+        steps = np.diff(path[:, :2], axis=0, prepend=[(12, 0)])
+        assert np.hypot(*steps.T) == pytest.approx(np.full(4, speed / 2), abs=1e-3)
+        assert path[-1, 0] == pytest.approx(12 + 2 * speed, abs=0.5)
+
+
+def test_edits_show_in_the_forecasts_occupancy(model, empty_road):
+    def occupied(state, *places):
+        forecast = model.imagine(state, 0 * STRAIGHT)
+        return forecast.grid.sample(forecast.occupancy[0, -1], np.array(places, float)).round().tolist()
+
+    added = add_object(empty_road, "vehicle", 16, 0)
+    assert occupied(empty_road, (16, 0)) == [0] and occupied(added, (16, 0)) == [1]
+    seen = replace(added, unedited=None, maps=added.maps.clone().fill_(1))  # as if the scan had shown it
+    assert occupied(remove_object(seen, 16, 0), (16, 0), (30, 0)) == [0, 1]
+
+
+def test_a_forecast_carries_on_past_the_models_horizon(model, empty_road):
+    state = add_object(empty_road, "vehicle", 12, 0, speed=4)
+    short, long = (model.imagine(state, np.full((1, steps, 2), (6.0, 0))) for steps in (6, 10))
+    assert np.array_equal(long.signal, short.signal) and np.array_equal(long.drivable, short.drivable)
+    assert np.array_equal(long.objects.poses[..., :6, :], short.objects.poses)
+    assert np.linalg.norm(np.diff(long.objects.poses[0, 0, :, :, :2], axis=1), axis=-1) == pytest.approx(2, 1e-3)
