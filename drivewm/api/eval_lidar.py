@@ -8,7 +8,7 @@ from typing import Any
 from drivewm.api.config import check_at_least, choose_device, find_run, load_config
 from drivewm.core.errors import InputError
 from drivewm.core.files import claim, write_json
-from drivewm.core.progress import say
+from drivewm.core.progress import noting_skipped, say
 from drivewm.data.clips import Clips
 from drivewm.data.readers import Paths, open_corpus
 
@@ -52,25 +52,26 @@ def eval_lidar(
     from drivewm.training.jepa import hidden_cell_aucs
 
     device, frames = choose_device(device), Clips((span.log, span.clips(1, 1.0)) for span in corpus.held_out)
-    figures, probes = (
-        hidden_cell_aucs(load_jepa(run).to(device), frames, settings.train.jepa.held_out),
-        MODES[mode],
-    )
-    if probes and not any(len(span.labelled()) for span in corpus.held_out):
-        say("no held-out frame has labels, so no detector is trained")
-        probes = ()
-    detection = compare_detectors(
-        settings,
-        partial(open_corpus, data, limit),
-        run,
-        out,
-        fractions=list(dict.fromkeys(fractions)),
-        seeds=range(seed, seed + seeds),
-        probes=probes,
-        device=device,
-        workers=workers,
-    )
-    report = write_lidar_report(out / "lidar.html", run, corpus, figures, detection)
-    result = {**figures, "detection": detection, "report": str(report)}
+    with noting_skipped() as skipped:
+        figures, probes = (
+            hidden_cell_aucs(load_jepa(run).to(device), frames, settings.train.jepa.held_out),
+            MODES[mode],
+        )
+        if probes and not any(len(span.labelled()) for span in corpus.held_out):
+            say("no held-out frame has labels, so no detector is trained")
+            probes = ()
+        detection = compare_detectors(
+            settings,
+            partial(open_corpus, data, limit),
+            run,
+            out,
+            fractions=list(dict.fromkeys(fractions)),
+            seeds=range(seed, seed + seeds),
+            probes=probes,
+            device=device,
+            workers=workers,
+        )
+        report = write_lidar_report(out / "lidar.html", run, corpus, figures, detection)
+    result = {**figures, "detection": detection, "skipped_files": sorted(skipped), "report": str(report)}
     write_json(out / "lidar.json", {"format": "drivewm-lidar-evaluation", "version": 1, **result})
     return result

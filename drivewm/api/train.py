@@ -9,6 +9,7 @@ from typing import Any
 from drivewm.api.config import SHIPPED, Config, check_at_least, choose_device, find_run, load_config
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError, reading
+from drivewm.core.progress import note_skipped, noting_skipped
 from drivewm.data.readers import Corpus, Paths, open_corpus
 from drivewm.training.config import (
     FAMILIES,
@@ -94,11 +95,14 @@ def train(
         name: header.model_dump(include={"identity", "step", "held_out"}) for name, header in headers.items()
     }
     result = {"out": str(out), "missing_frames": sum(log.missing_frames for log in corpus.logs), "stages": summary}
-    if "jepa" in stages and os.environ.get("RANK", "0") == "0":
-        from drivewm.report.lidar import write_lidar_report
+    with noting_skipped() as skipped:
+        note_skipped(cause for header in headers.values() for cause in header.skipped_files)
+        if "jepa" in stages and os.environ.get("RANK", "0") == "0":
+            from drivewm.report.lidar import write_lidar_report
 
-        result["report"] = str(write_lidar_report(run.folder / "jepa.html", run, corpus, headers["jepa"].held_out))
-    return result
+            report = write_lidar_report(run.folder / "jepa.html", run, corpus, headers["jepa"].held_out)
+            result["report"] = str(report)
+    return result | {"skipped_files": sorted(skipped)}
 
 
 def _sensors_of(corpus: Corpus) -> list[str]:

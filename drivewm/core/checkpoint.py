@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,10 +38,16 @@ class Header(Settings):
     provenance: Provenance
     step: int
     held_out: dict[str, float]
+    skipped_files: tuple[str, ...] = ()  # that training or measuring could not read, each with the cause
 
 
 def save_checkpoint(
-    path: Path, tensors: dict[str, "Tensor"], provenance: Provenance, step: int, held_out: dict[str, float]
+    path: Path,
+    tensors: dict[str, "Tensor"],
+    provenance: Provenance,
+    step: int,
+    held_out: dict[str, float],
+    skipped: Iterable[str] = (),
 ) -> Header:
     import torch
     from safetensors.torch import save_file
@@ -51,7 +58,13 @@ def save_checkpoint(
             f"{provenance.stage} diverged: {broken} is not finite; lower the learning rate and pass --restart"
         )
     contents = (tensor.reshape(-1).view(torch.uint8).numpy().data for tensor in tensors.values())
-    header = Header(identity=digest(*tensors, *contents), provenance=provenance, step=step, held_out=held_out)
+    header = Header(
+        identity=digest(*tensors, *contents),
+        provenance=provenance,
+        step=step,
+        held_out=held_out,
+        skipped_files=tuple(sorted(skipped)),
+    )
     # save_file has a scratch file of its own, which a kill would leave behind, and it ignores the umask.
     with (
         replacing(path) as scratch,

@@ -11,7 +11,7 @@ from typing import Any
 from drivewm.core.checkpoint import Run
 from drivewm.core.files import replacing
 from drivewm.core.parallel import run_jobs
-from drivewm.core.progress import track
+from drivewm.core.progress import note_skipped, track
 from drivewm.data.readers import Corpus
 from drivewm.lidar.config import JepaConfig
 from drivewm.training.config import TrainingConfig
@@ -77,6 +77,7 @@ def compare_detectors(
     for _ in track(run_jobs(_train, list(jobs.values()), workers), "detectors", len(jobs), show=workers > 1):
         pass
 
+    note_skipped(cause for job in jobs.values() for cause in job.run.header("detector").skipped_files)
     rows = {}
     for probe, fraction in product(probes, fractions):
         scratch, warm = (

@@ -66,7 +66,7 @@ class Schedule(Settings):
     failure_weight: int = Field(1, ge=1, le=100)  # how many times as often a log's failures are drawn
     held_out: PositiveInt = 64  # samples to measure at the end
     # These suit a machine, and may change when a run resumes.
-    compile: bool = False  # torch.compile, which needs a C++ compiler on a CPU
+    compile: bool = False  # torch.compile, which needs a C++ compiler on a CPU and Triton on a GPU
     recompute: bool = False  # activation checkpointing
     shard: bool = False  # FSDP, where there are several processes
     save_every_s: float = Field(60.0, ge=0)

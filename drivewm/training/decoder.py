@@ -52,6 +52,7 @@ class DecoderRecipe(Recipe):
             if not perception.tokenizers.image:
                 raise ValueError("it has no camera, so there is no video to decode")
         self.tokenizer, self.rig = perception.tokenizers.image, perception.rig.model_copy(update={"lidar": None})
+        self.token_shape = self.tokenizer.autoencoder.token_shape
         for log in job.corpus.logs:
             matching_cameras(log, self.rig)
         self.captions = cached_captions(job, "decoder")
@@ -71,7 +72,7 @@ class DecoderRecipe(Recipe):
         source, camera = matching_cameras(log, self.rig)[number], self.rig.cameras[number]
         pixels = np.stack([resample_image(log.image(index, source.name), source, camera) for index in frames])
         video, poses = from_pixels(torch.from_numpy(pixels)), log.world_from_ego[list(frames)]
-        dropped = rng.random((len(frames), 1, *self.tokenizer.autoencoder.token_shape)) < self.config.token_dropout
+        dropped = rng.random((len(frames), 1, *self.token_shape)) < self.config.token_dropout
         captioned = self._task is None and rng.random() >= TEXT_DROPOUT
         return Sample(
             video,

@@ -44,6 +44,7 @@ class DetectorRecipe(Recipe):
         self.encoder = jepa.config if jepa else job.config.jepa
         torch.manual_seed(job.seed)  # the same head, with or without a pretrained encoder
         self.model = Detector(config, self.encoder)
+        self.voxels, self.grid = self.model.voxels, self.model.grid
         if jepa:
             self.model.backbone.load_state_dict(jepa.encoder.state_dict())
 
@@ -59,12 +60,12 @@ class DetectorRecipe(Recipe):
         boxes = log.boxes(index)
         assert boxes is not None
         boxes = scan.boxes(boxes[np.isin(boxes["label"], [name.encode() for name in self.config.classes])])
-        boxes = boxes[self.model.grid.locate(boxes["centre"])[2]]
+        boxes = boxes[self.grid.locate(boxes["centre"])[2]]
         return boxes[points_in_boxes(scan.points, boxes) > 0]
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Voxels, Targets]:
-        scan = prepare_scan(log, frames[0], self.model.voxels, self.encoder.augment, rng)
-        return scan.voxels, encode_boxes(self._visible(log, frames[0], scan), self.config.classes, self.model.grid)
+        scan = prepare_scan(log, frames[0], self.voxels, self.encoder.augment, rng)
+        return scan.voxels, encode_boxes(self._visible(log, frames[0], scan), self.config.classes, self.grid)
 
     def collate(self, samples: list[tuple[Voxels, Targets]]) -> tuple[Voxels, Targets]:
         scans, targets = zip(*samples)
@@ -75,7 +76,7 @@ class DetectorRecipe(Recipe):
         for number in self.held_out.spread(count):
             log, (index,) = self.held_out[number]
             with skipping_bad_input():
-                scan, found = prepare_scan(log, index, self.model.voxels), self.model.detect(log, index)
+                scan, found = prepare_scan(log, index, self.voxels), self.model.detect(log, index)
                 frames.append((self._visible(log, index, scan), scan.boxes(found)))
                 if (camera := log.label_camera(index)) and (labels := log.boxes(index)) is not None:
                     kitti.append((labels, found, camera))

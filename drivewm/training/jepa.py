@@ -37,8 +37,11 @@ class JepaRecipe(Recipe):
         super().__init__(job)
         self.config = job.config.jepa
         self.model = AdLJepa(self.config)
-        logs = [span.log for span in job.corpus.training[:8]]
-        if not any(len(prepare_scan(log, 0, self.config.voxels).voxels.features) for log in logs):
+        logs, counts = [span.log for span in job.corpus.training[:8]], []
+        for log in logs:
+            with skipping_bad_input():
+                counts.append(len(prepare_scan(log, 0, self.config.voxels).voxels.features))
+        if counts and not any(counts):
             raise InputError(
                 f"{logs[0].name}: no point lies between jepa.voxels.lower and upper; are the units metres?"
             )

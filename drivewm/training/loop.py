@@ -4,19 +4,19 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import send_to_device
+from accelerate.utils import gather_object, send_to_device
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
 from drivewm.core.batch import shared_batches, total
 from drivewm.core.checkpoint import Provenance
 from drivewm.core.errors import InputError, reading
-from drivewm.core.interrupts import ignore_endings, postponed_ending
+from drivewm.core.interrupts import postponed_ending
 from drivewm.core.progress import say, track
 from drivewm.training.batches import Batches
 from drivewm.training.config import Schedule
@@ -24,6 +24,7 @@ from drivewm.training.muon import Muon, hidden_matrices
 from drivewm.training.recipe import Recipe
 from drivewm.training.resume import load_progress, save_progress
 from drivewm.training.spreading import Step, averaging, recompute_activations, spread, whole
+from drivewm.world.compiling import should_compile
 
 LOG_EVERY = 10
 
@@ -69,8 +70,12 @@ def fit(
     progress: Path,
     log: Callable[[dict[str, float], int], None],
     workers: int,
+    skipped: set[str],
 ) -> None:
-    """Train `recipe.model` to the last step. `progress` is where an unfinished run is saved and resumed."""
+    """Train `recipe.model` to the last step. `progress` is where an unfinished run is saved and resumed.
+
+    `skipped` is from an open `noting_skipped`. By the end it also has those of earlier runs and other processes.
+    """
     model, stage, processes = recipe.model.train(), provenance.stage, PartialState()
     with reading(f"train.{stage}.batch", InputError):
         batches = Batches(
@@ -83,7 +88,7 @@ def fit(
         )
     if schedule.recompute:
         recompute_activations(model)
-    if schedule.compile:
+    if should_compile(schedule.compile, recipe.device, f"train.{stage}.compile"):
         model.compile()
     wrapped = spread(Step(recipe), recipe.device, schedule.shard)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
@@ -91,14 +96,10 @@ def fit(
     done = load_progress(progress, model, optimiser) if progress.exists() else 0
 
     steps = range(done, schedule.steps)
-    loader = DataLoader(
-        batches, batch_size=None, sampler=steps, num_workers=workers, worker_init_fn=ignore_endings
-    )
+    loader = batches.load(steps, workers)
     saved_at = time.monotonic()
-    with recipe.alongside(resumed=done > 0), postponed_ending() as ending, shared_batches(model):
+    with recipe.alongside(resumed=done > 0), postponed_ending() as ending, shared_batches(model), closing(loader):
         for step, parts in track(zip(steps, loader), stage, schedule.steps, done, processes.is_main_process):
-            if isinstance(parts, InputError):
-                raise parts
             recipe.before_step(step / schedule.steps)
             rate, beta1 = one_cycle(step, schedule)
             for group in optimiser.param_groups:
@@ -123,7 +124,8 @@ def fit(
                 }
                 log(values | {"loss": loss / processes.num_processes, "learning_rate": rate}, step)
             if stop or save or step + 1 == schedule.steps:  # measuring, which comes last, may take long too
-                save_progress(progress, model, optimiser, provenance, step + 1)
+                skipped.update(gather_object(list(skipped)))
+                save_progress(progress, model, optimiser, provenance, step + 1, skipped)
                 saved_at = time.monotonic()
             if stop:
                 processes.wait_for_everyone()  # a launcher kills the rest when one process ends

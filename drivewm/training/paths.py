@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from accelerate.utils import recursively_apply, send_to_device
+from accelerate.utils import concatenate, recursively_apply, send_to_device
 from torch import Tensor, nn
 
 from drivewm.core.errors import InputError
@@ -64,7 +64,7 @@ class PathsRecipe(Recipe):
         stored, self.config, self.device = job.run.config("world"), job.config.paths, job.device
         # The transformer's own omissions stay, but for its rollouts, which leave the tracks as they are.
         shape = WorldConfig.model_validate(stored["model"] | {"own_rollout_share": 0})
-        self.world = world = WorldRecipe(replace(job, config=job.config.model_copy(update={"world": shape})))
+        world = WorldRecipe(replace(job, config=job.config.model_copy(update={"world": shape})))
         world.plan_told = 1.0  # it is withheld anew each time that an example is drawn
         job.run.load("world", world.model.to(job.device))
         if not (world.model.paths and stored["knows_objects"] and world.knows_objects):
@@ -76,13 +76,16 @@ class PathsRecipe(Recipe):
         self.model = PathLoss(head)
         self._bf16 = job.config.train.paths.precision == "bf16"
 
-        self._examples: dict[tuple[Log, int], Example] = {}
-        rng = np.random.default_rng([job.seed, 3])
-        self.training = self._prepared(world.training, self.config.clips, rng)
-        self.held_out = self._prepared(world.held_out, job.config.train.paths.held_out, rng)
+        self.step_s, rng = shape.step_s, np.random.default_rng([job.seed, 3])
+        self._rows: dict[tuple[Log, int], int] = {}
+        self.training, examples = self._prepared(world, world.training, self.config.clips, rng)
+        self.held_out, unseen = self._prepared(world, world.held_out, job.config.train.paths.held_out, rng)
+        self._examples: Example = concatenate([*examples, *unseen])  # a few large tensors, which workers share
 
-    def _prepared(self, clips: Clips, count: int, rng: np.random.Generator) -> Clips:
-        """Up to `count` different clips, whose examples are then at hand."""
+    def _prepared(
+        self, world: WorldRecipe, clips: Clips, count: int, rng: np.random.Generator
+    ) -> tuple[Clips, list[Example]]:
+        """Up to `count` different clips, and batches of their examples in the order of their rows."""
         numbers: dict[tuple[Log, int], int] = {}
         for number in rng.permutation(len(clips)).tolist():
             log, frames = clips[number]
@@ -90,19 +93,20 @@ class PathsRecipe(Recipe):
                 numbers.setdefault((log, int(frames[0])), number)
             if len(numbers) == count:
                 break
-        keys = list(numbers)
-        for start in track(range(0, len(keys), BATCH), "running the transformer", -(-len(keys) // BATCH)):
-            chosen = keys[start : start + BATCH]
-            batch = self.world.collate([self.world.draw(clips, numbers[key], rng) for key in chosen])
-            examples = send_to_device(self._through_transformer(send_to_device(batch, self.device)), "cpu")
-            self._examples |= {key: recursively_apply(itemgetter(row), examples) for row, key in enumerate(chosen)}
-        return clips.subset(np.sort(np.array(list(numbers.values()), dtype=int)))
+        self._rows |= {key: row for row, key in enumerate(numbers, len(self._rows))}
+        chosen, examples = list(numbers.values()), []
+        for start in track(range(0, len(chosen), BATCH), "running the transformer", -(-len(chosen) // BATCH)):
+            batch = world.collate([world.draw(clips, number, rng) for number in chosen[start : start + BATCH]])
+            examples.append(
+                send_to_device(self._through_transformer(world, send_to_device(batch, self.device)), "cpu")
+            )
+        return clips.subset(np.sort(np.array(chosen, dtype=int))), examples
 
     @torch.no_grad()
-    def _through_transformer(self, batch: Sample) -> Example:
-        model = self.world.model
+    def _through_transformer(self, world: WorldRecipe, batch: Sample) -> Example:
+        model = world.model
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bf16):
-            clip, hints, one_pass, labels = self.world.arguments(batch)
+            clip, hints, one_pass, labels = world.arguments(batch)
             future = clip.frames(model.config.history)
             hidden = model.hidden(model.context(clip, hints), future.tokens, one_pass)
             seen = model.surroundings(hidden.flatten(0, 1), hints, future.tracks.flatten(0, 1))
@@ -115,7 +119,7 @@ class PathsRecipe(Recipe):
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Example:
         """The context is sometimes withheld, or the head would know each example by it."""
-        example = self._examples[log, frames[0]]
+        example = recursively_apply(itemgetter(self._rows[log, frames[0]]), self._examples)
         told, informed = torch.from_numpy(rng.random((2, len(example.tracks))))
         return example._replace(
             plan=example.plan._replace(known=example.plan.known & (told < PLAN_TOLD)),
@@ -129,7 +133,7 @@ class PathsRecipe(Recipe):
 
     def measure(self, count: int) -> dict[str, float]:
         """Metres from the likeliest path's end to the true one."""
-        errors, step_s = [], self.world.config.step_s
+        errors, step_s = [], self.step_s
         for (example,) in map(self.arguments, self.batches(self.held_out, count)):
             paths, (poses, known, _) = self.model.head(*example[:-1]), example.labels
             likeliest = paths.poses[..., -1, :2].take_along_dim(paths.modes.argmax(-1)[..., None, None], 2)[

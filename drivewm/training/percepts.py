@@ -1,6 +1,7 @@
 """What the frozen encoders make of a log's frames, for the stages that learn to drive."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -38,12 +39,13 @@ class Percepts:
         self._tokens = TokenCache(job, self.perception)
         self._fingerprints, self._folder = job.fingerprints, job.run.folder / "cache" / identity
 
-    def cached(self, log: Log, make: Callable[[Log, np.random.Generator], Array]) -> Array:
+    def cached(self, log: Log, make: Callable[[Log, np.random.Generator], Array]) -> Path:
+        """The file of a log's records, which `make` computes the first time."""
         path = self._folder / f"{self._fingerprints[log]}.npy"
         if not path.exists():
             with replacing(path) as scratch:
                 np.save(scratch, make(log, np.random.default_rng(int(path.stem, 16))))
-        return np.load(path, mmap_mode="r")
+        return path
 
     @torch.no_grad()
     def of(self, log: Log, frames: Array, places: int, step_s: float) -> Iterator[Seen]:

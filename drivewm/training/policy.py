@@ -1,6 +1,8 @@
 """Recipe: imitating the expert, from what the world model's frozen encoders perceive."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -27,29 +29,35 @@ class Example(NamedTuple):
     own_speed: Tensor
 
 
+@lru_cache(maxsize=128)  # each holds a file descriptor
+def _mapped(path: Path) -> Array:
+    """Workers map the file for themselves, since a mapped array would be sent to each as a copy."""
+    return np.load(path, mmap_mode="r")
+
+
 class PolicyRecipe(Recipe):
     model: PolicyNetwork
 
     def __init__(self, job: Job) -> None:
         self.config, self.device = job.config.policy, job.device
         job.corpus.require(advice=True)
-        self.model, self._source = PolicyNetwork(self.config), PolicyExamples(job)
-        self._examples: dict[Log, Array] = {}
+        self.model, source = PolicyNetwork(self.config), PolicyExamples(job)
+        logs = job.corpus.logs
+        self._files = {log: source.of(log) for log in track(logs, "perceiving", len(logs))}
         self.training, self.held_out = (
-            Clips(map(self._prepared, track(spans, "perceiving", len(spans))))
-            for spans in (job.corpus.training, job.corpus.held_out)
+            Clips(map(self._prepared, spans)) for spans in (job.corpus.training, job.corpus.held_out)
         )
 
     def _prepared(self, span: Span) -> tuple[Log, Array]:
         """Starts, brakes and swerves come twice."""
-        records = self._examples[span.log] = self._source.of(span.log)
+        records = _mapped(self._files[span.log])
         rare = (abs(records["speed"] - records["own_speed"]) > SURPRISE) | records["offsets"].any(1)
         inside = (records["frame"] >= span.start) & (records["frame"] < span.stop)
         return span.log, records["frame"].repeat(inside * (1 + rare))[:, None]
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Array:
         """Some objects are dropped, or it would know each example by the parked cars."""
-        records = self._examples[log]
+        records = _mapped(self._files[log])
         example = records[[records["frame"].searchsorted(frames[0])]]
         objects = example["objects"][0]
         objects[far_aside(objects) & (rng.random(len(objects)) < self.config.object_dropout)] = 0

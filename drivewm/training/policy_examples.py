@@ -1,6 +1,7 @@
 """What the policy would have been shown in each frame of a log, and what the expert advised. Computed once."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -30,8 +31,8 @@ class PolicyExamples:
         labels = [("speed", "f4"), ("offsets", "f4", len(AHEAD)), ("own_speed", "f4"), ("frame", "i8")]
         self._record = np.dtype([*inputs, ("corridor", "f2", (2, *ALONG.shape)), *labels])
 
-    def of(self, log: Log) -> Array:
-        """A record for each frame at the model's rate."""
+    def of(self, log: Log) -> Path:
+        """A file with a record for each frame at the model's rate."""
         return self._percepts.cached(log, self._made)
 
     def _made(self, log: Log, rng: np.random.Generator) -> Array:

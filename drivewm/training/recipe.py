@@ -57,6 +57,11 @@ class Recipe(ABC):
                 f"{job.corpus.logs[0].name}: no training log has {length} frames that are {step_s:g} s apart"
             )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker process only draws training samples, so it is sent no network and no held-out clip."""
+        kept = {name: value for name, value in vars(self).items() if not isinstance(value, nn.Module)}
+        return kept | {"held_out": Clips(())}
+
     def parameter_groups(self) -> list[tuple[nn.Module, float]]:
         """Parts of the model, each with its share of the learning rate."""
         return [(self.model, 1.0)]
@@ -71,7 +76,7 @@ class Recipe(ABC):
 
     @abstractmethod
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> Any:
-        """One training sample, on the CPU. It may run in a worker process."""
+        """One training sample, on the CPU. It may run in a worker process, where the recipe has no networks."""
 
     def collate(self, samples: list[Any]) -> Any:
         return default_collate(samples)

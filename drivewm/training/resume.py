@@ -13,6 +13,7 @@ from torch.optim import Optimizer
 
 from drivewm.core.checkpoint import Provenance, read_header, read_tensors, save_checkpoint
 from drivewm.core.errors import reading
+from drivewm.core.progress import note_skipped
 from drivewm.training.spreading import shaped_like, whole
 
 
@@ -22,12 +23,14 @@ def gathered(tensors: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
     return {name: tensor.cpu() for name, tensor in pairs if PartialState().is_main_process}
 
 
-def save_progress(path: Path, model: nn.Module, optimiser: Optimizer, provenance: Provenance, step: int) -> None:
+def save_progress(
+    path: Path, model: nn.Module, optimiser: Optimizer, provenance: Provenance, step: int, skipped: Iterable[str]
+) -> None:
     tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
     for index, moments in sorted(optimiser.state_dict()["state"].items()):
         tensors |= {f"{index}/{name}": tensor for name, tensor in sorted(moments.items())}
     if tensors := gathered(tensors.items()):
-        save_checkpoint(path, tensors, provenance, step, {})
+        save_checkpoint(path, tensors, provenance, step, {}, skipped)
 
 
 def load_progress(path: Path, model: nn.Module, optimiser: Optimizer) -> int:
@@ -46,4 +49,6 @@ def load_progress(path: Path, model: nn.Module, optimiser: Optimizer) -> int:
                 name: moment.to(weight.device, copy=True) if name == "step" else shaped_like(weight, moment)
                 for name, moment in moments.items()
             }
-    return read_header(path).step
+    header = read_header(path)
+    note_skipped(header.skipped_files)
+    return header.step

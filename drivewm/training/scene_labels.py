@@ -19,7 +19,7 @@ from drivewm.data.resampling import resampled_images
 from drivewm.lidar.centres import Targets, encode_boxes
 from drivewm.world.objects import is_person, kinds_of, outlines, pixel_grid
 from drivewm.world.signal import UNKNOWN
-from drivewm.world.tokenizers import MAPS, BevTokenizer, from_pixels
+from drivewm.world.tokenizers import MAPS, from_pixels
 
 # How much more than other pixels these count. They are small, and decide what a driver does.
 EMPHASIS = {"vehicle": 2.0, "person": 12.0, "lamp": 25.0}
@@ -61,10 +61,10 @@ def object_map(labels: Array | None, grid: BevGrid) -> Array:
     return paint(rectangles(boxes["centre"], boxes["yaw"], boxes["size"]), grid)[0]
 
 
-def bev_labels(log: Log, index: int, frame: Frame, tokenizer: BevTokenizer) -> BevLabels:
+def bev_labels(log: Log, index: int, frame: Frame, grid: BevGrid, centre_grid: BevGrid) -> BevLabels:
     """Objects that no beam hit are left out."""
     assert frame.points is not None
-    grid, labels, road = tokenizer.grid, log.boxes(index), log.road(index)
+    labels, road = log.boxes(index), log.road(index)
     maps = np.zeros((len(MAPS) - 1, grid.rows, grid.columns), np.float32)
     known = np.zeros(maps.shape, bool)
     if road is not None:
@@ -78,7 +78,7 @@ def bev_labels(log: Log, index: int, frame: Frame, tokenizer: BevTokenizer) -> B
         shapes = rectangles(boxes["centre"], boxes["yaw"], boxes["size"].clip(2 * grid.cell_x), is_person(kinds))
         camera = log.label_camera(index)
         maps[2:], known[2:] = paint(shapes, grid, 2), _in_view(camera, grid) if camera else True
-    centres = encode_boxes(boxes, KINDS, tokenizer.centre_grid)
+    centres = encode_boxes(boxes, KINDS, centre_grid)
     return BevLabels(torch.from_numpy(maps), torch.from_numpy(known), centres)
 
 

@@ -1,11 +1,15 @@
 """Fitting a model into its devices: copies (DDP), shards (FSDP), and activations that are computed again."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
 import torch
+from accelerate import PartialState
+from accelerate.utils import check_cuda_p2p_ib_support
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
@@ -20,6 +24,18 @@ DENSE_BLOCKS = (
     "TransformerEncoderLayer",
 )
 SPARSE_BLOCKS = ("drivewm.lidar.backbone.ConvBlock", "drivewm.lidar.backbone.ResidualBlock")
+PATIENCE = timedelta(hours=12)  # the others wait while one process reads the data through, or measures
+
+
+def join_processes(device: str) -> tuple[PartialState, torch.device]:
+    """The processes that a launcher started, or this one alone, and the device that this one trains on."""
+    if device == "cuda" and not check_cuda_p2p_ib_support():
+        # RTX 40 cards with an old driver. accelerate refuses them otherwise, and only its own launcher sets these.
+        for name in ("NCCL_P2P_DISABLE", "NCCL_IB_DISABLE"):
+            os.environ.setdefault(name, "1")
+    processes = PartialState(cpu=device == "cpu", timeout=PATIENCE)
+    # accelerate keeps to the first device that a process has asked for.
+    return processes, processes.device if processes.use_distributed else torch.device(device)
 
 
 class Step(nn.Module):
@@ -64,7 +80,7 @@ def spread(step: Step, device: torch.device, shard: bool) -> nn.Module:
         return step.to(device)
     if not shard:
         # Some heads have no labels in some data, and the critic joins late.
-        return DistributedDataParallel(step.to(device), find_unused_parameters=True, broadcast_buffers=False)
+        return DistributedDataParallel(step.to(device), find_unused_parameters=True, forward_sync_buffers=False)
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import fully_shard
 

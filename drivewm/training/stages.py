@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
 
@@ -13,7 +12,8 @@ from accelerate import PartialState
 from drivewm.core.checkpoint import Header, Provenance, Run, read_header, save_checkpoint
 from drivewm.core.errors import InputError
 from drivewm.core.files import differences, digest, exclusive, replacing
-from drivewm.core.progress import say, track
+from drivewm.core.parallel import run_jobs
+from drivewm.core.progress import noting_skipped, say, track
 from drivewm.data.balance import with_failures_repeated
 from drivewm.data.fingerprints import fingerprints
 from drivewm.data.readers import Corpus
@@ -21,9 +21,8 @@ from drivewm.training.config import FAMILIES, INFERRING_ACTIONS, TrainingConfig
 from drivewm.training.loop import fit
 from drivewm.training.recipe import Job, Recipe
 from drivewm.training.resume import gathered
+from drivewm.training.spreading import join_processes
 from drivewm.world.families.latent_actions import infer_poses, load_latent_actions
-
-PATIENCE = timedelta(hours=12)  # the others wait while one process reads the data through, or measures
 
 
 def recipe_for(stage: str) -> Callable[[Job], Recipe]:
@@ -46,14 +45,16 @@ def train_stages(
     ray: str | None = None,
 ) -> dict[str, Header]:
     """Where the run `start` has a stage, training begins from its weights."""
-    processes = PartialState(cpu=device == "cpu", timeout=PATIENCE)
+    if workers:  # the loader's own would hang or leave a traceback, in a script that cannot be imported
+        list(run_jobs(int, [0], 1, isolate=True))
+    processes, own_device = join_processes(device)
     with exclusive(run.folder, "progress", "cache", "cache/*") if processes.is_main_process else nullcontext():
         with processes.main_process_first():
             if start and processes.is_main_process:
                 _bring_parents(stages[0], config, run, start)
             known = fingerprints(corpus.logs)
         data = digest(*(f"{known[span.log]} {span.start} {span.stop}" for span in corpus.training))
-        job = Job(config, corpus, run, seed, processes.device, known, max(workers, 1), ray)
+        job = Job(config, corpus, run, seed, own_device, known, max(workers, 1), ray)
         unposed = not all(log.has_poses for log in corpus.logs)
         for stage in stages:
             inferred = unposed and stage in INFERRING_ACTIONS
@@ -76,7 +77,8 @@ def train_stages(
             if needed:
                 if inferred:
                     _infer_poses(job)
-                _train(job, provenance, origin, progress, workers)
+                with noting_skipped() as skipped:
+                    _train(job, provenance, origin, progress, workers, skipped)
             processes.wait_for_everyone()
         return {stage: run.header(stage) for stage in stages}
 
@@ -126,7 +128,9 @@ def _board(folder: Path) -> Iterator[Callable[[dict[str, float], int], None]]:
         yield log
 
 
-def _train(job: Job, provenance: Provenance, origin: Run | None, progress: Path, workers: int) -> None:
+def _train(
+    job: Job, provenance: Provenance, origin: Run | None, progress: Path, workers: int, skipped: set[str]
+) -> None:
     stage, processes = provenance.stage, PartialState()
     torch.manual_seed(provenance.seed)
     recipe = recipe_for(stage)(job)
@@ -136,7 +140,7 @@ def _train(job: Job, provenance: Provenance, origin: Run | None, progress: Path,
     schedule = job.config.schedule(stage)
     recipe.training = with_failures_repeated(recipe.training, schedule.failure_weight)
     with _board(job.run.folder / "tensorboard" / stage) as log:
-        fit(recipe, schedule, provenance, progress, log, workers)
+        fit(recipe, schedule, provenance, progress, log, workers, skipped)
         if schedule.shard and processes.use_distributed:  # one process measures, and so needs a whole model
             weights, recipe = gathered(recipe.model.state_dict().items()), recipe_for(stage)(job)
             if processes.is_main_process:
@@ -147,6 +151,6 @@ def _train(job: Job, provenance: Provenance, origin: Run | None, progress: Path,
                 held_out = recipe.measure(schedule.held_out) if len(recipe.held_out) else {}
             log({f"held_out/{name}": value for name, value in held_out.items()}, schedule.steps)
             save_checkpoint(
-                job.run.path(stage), recipe.trained().state_dict(), provenance, schedule.steps, held_out
+                job.run.path(stage), recipe.trained().state_dict(), provenance, schedule.steps, held_out, skipped
             )
             progress.unlink(missing_ok=True)

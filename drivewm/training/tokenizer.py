@@ -39,6 +39,8 @@ class TokenizerRecipe(Recipe):
             matching_cameras(log, rig)
         self.perception = Perception(config, rig, jepa).to(job.device)
         self.model, tokenizers = TokenizerLosses(), self.perception.tokenizers
+        self.read = self.perception.read
+        self.bev_grids = tokenizers.bev and (tokenizers.bev.grid, tokenizers.bev.centre_grid)
         if tokenizers.image:
             self.model["image"] = ImageLosses(tokenizers.image, config.image)
         if tokenizers.bev:
@@ -51,9 +53,9 @@ class TokenizerRecipe(Recipe):
         return {"rig": self.perception.rig.model_dump(mode="json")}
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Frame, Labels]:
-        index, rig, bev = frames[0], self.perception.rig, self.perception.tokenizers.bev
+        index, rig = frames[0], self.read.rig
         frame = resampled_frame(log, index, rig)
-        labels: Labels = {"bev": bev_labels(log, index, frame, bev)} if bev else {}
+        labels: Labels = {"bev": bev_labels(log, index, frame, *self.bev_grids)} if self.bev_grids else {}
         if rig.cameras:
             # From the clips of this log, which are balanced and are all on this side of the split.
             others = self._frames_of[log] if index in self._frames_of.get(log, ()) else [index]
@@ -63,7 +65,7 @@ class TokenizerRecipe(Recipe):
 
     def collate(self, samples: list[tuple[Frame, Labels]]) -> tuple[Readings, Labels]:
         frames, labels = zip(*samples)
-        return self.perception.read(frames), default_collate(list(labels))
+        return self.read(frames), default_collate(list(labels))
 
     @torch.no_grad()
     def arguments(self, batch: tuple[Readings, Labels]) -> tuple[dict[str, tuple]]:

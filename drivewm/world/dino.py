@@ -1,10 +1,9 @@
 """DINOv2, frozen: the image tokenizer's teacher, and the features in which pictures are compared."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drivewm.world.pretrained import loading_pretrained
+from drivewm.world.pretrained import frozen_pretrained
 
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 EARLY_BLOCKS = 2
@@ -16,8 +15,7 @@ class Dino(nn.Module):
         from transformers import Dinov2Model
 
         super().__init__()
-        with loading_pretrained(name, "tokenizer.image.teacher"), torch.random.fork_rng():
-            self.model = Dinov2Model.from_pretrained(name, use_safetensors=True).eval().requires_grad_(False)
+        self.model = frozen_pretrained(Dinov2Model, name, "tokenizer.image.teacher")
         self.width, side = self.model.config.hidden_size, self.model.config.patch_size
         self.size = (patches[0] * side, patches[1] * side)
 

@@ -1,6 +1,7 @@
 """From sensor readings to tokens, the same way in training and on the road."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,11 @@ from drivewm.core.geometry import Array
 from drivewm.core.grid import BevGrid
 from drivewm.core.rig import Rig
 from drivewm.data.resampling import cropped_camera
+from drivewm.lidar.config import VoxelConfig
 from drivewm.lidar.jepa import AdLJepa
 from drivewm.lidar.occupancy import RELIEF_LAYERS, relief
 from drivewm.lidar.voxels import Voxels, batch_voxels, voxelise
-from drivewm.world.config import TokenizerConfig
+from drivewm.world.config import ImageTokenizerConfig, TokenizerConfig
 from drivewm.world.tokenizers import MAPS, BevTokenizer, ImageTokenizer, Tokenizers, from_pixels
 
 SEEN_SCORE, DRAWN_SCORE = 0.25, 0.45  # for an object to count, in a scan and in generated tokens
@@ -46,23 +48,17 @@ def model_rig(rig: Rig, config: TokenizerConfig) -> Rig:
     return Rig(lidar=rig.lidar if config.lidar else None, cameras=cameras, rate_hz=rig.rate_hz)
 
 
-class Perception(nn.Module):
-    def __init__(self, config: TokenizerConfig, rig: Rig, jepa: AdLJepa | None) -> None:
-        super().__init__()
-        self.config, self.rig, self.jepa = config, rig, jepa
-        image = ImageTokenizer(config.image) if rig.cameras else None
-        bev = BevTokenizer(config.bev, jepa.config.voxels, jepa.encoder.bev_channels) if jepa else None
-        self.tokenizers = Tokenizers(image, bev)
-        self.grid = bev.grid if bev else NO_GRID
-        self.image_tokens = len(rig.cameras) * image.autoencoder.tokens if image else 0
+@dataclass(frozen=True)
+class FrameReader:
+    """Turns frames of the model's rig into tensors on the CPU. It has no weights, so a worker can be sent it."""
 
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
+    rig: Rig
+    size: ImageTokenizerConfig
+    grid: BevGrid
+    voxels: VoxelConfig | None
 
-    def read(self, frames: Sequence[Frame]) -> Readings:
-        """Frames of the model's rig, as tensors on the CPU."""
-        size, grid = self.config.image, self.grid
+    def __call__(self, frames: Sequence[Frame]) -> Readings:
+        size, grid = self.size, self.grid
         pixels = np.empty((len(frames), len(self.rig.cameras), size.height, size.width, 3), np.uint8)
         reliefs = np.empty((len(frames), RELIEF_LAYERS, grid.rows, grid.columns), np.float32)
         scans = []
@@ -72,13 +68,29 @@ class Perception(nn.Module):
                     wanted = f"{size.width}x{size.height} picture from camera {camera.name!r}"
                     raise InputError(f"the frame at {frame.time:g} s has no {wanted}, which the model needs")
                 pixels[number, place] = frame.images[camera.name]
-            if self.jepa:
+            if self.voxels:
                 if frame.points is None:
                     raise InputError(f"the frame at {frame.time:g} s has no LiDAR scan, which the model needs")
-                scans.append(voxelise(frame.points, self.jepa.config.voxels))
+                scans.append(voxelise(frame.points, self.voxels))
                 reliefs[number] = relief(frame.points, grid)
         voxels = batch_voxels(scans) if scans else None
         return Readings(from_pixels(torch.from_numpy(pixels)), voxels, torch.from_numpy(reliefs))
+
+
+class Perception(nn.Module):
+    def __init__(self, config: TokenizerConfig, rig: Rig, jepa: AdLJepa | None) -> None:
+        super().__init__()
+        self.config, self.rig, self.jepa = config, rig, jepa
+        image = ImageTokenizer(config.image) if rig.cameras else None
+        bev = BevTokenizer(config.bev, jepa.config.voxels, jepa.encoder.bev_channels) if jepa else None
+        self.tokenizers = Tokenizers(image, bev)
+        self.grid = bev.grid if bev else NO_GRID
+        self.image_tokens = len(rig.cameras) * image.autoencoder.tokens if image else 0
+        self.read = FrameReader(rig, config.image, self.grid, jepa.config.voxels if jepa else None)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
     @torch.no_grad()
     def perceive(self, readings: Readings) -> Percept:

@@ -30,3 +30,7 @@ class Quantiser(nn.Module):
 
     def digits(self, tokens: Tensor) -> Tensor:
         return tokens[..., None] // self.place_values % self.levels
+
+    def digit_table(self) -> Tensor:
+        """Every token's digits, as (vocabulary, dimensions) on the default device, where new layers are made."""
+        return Quantiser(self.level_counts).digits(torch.arange(self.vocabulary))

@@ -26,7 +26,7 @@ class Stream(nn.Module):
         # One column for each level of each dimension, and for each token a one in those that it has.
         axes = [axis for axis, count in enumerate(counts) for _ in range(count)]
         levels = torch.cat([torch.arange(count) for count in counts])
-        digits = quantiser.digits(torch.arange(self.vocabulary))[:, axes] == levels
+        digits = quantiser.digit_table()[:, axes] == levels
         self.register_buffer("digit_axes", torch.tensor(axes), persistent=False)
         self.register_buffer(
             "digit_values", torch.cat([torch.linspace(-1, 1, n) for n in counts]), persistent=False

@@ -5,8 +5,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from safetensors.torch import save
+from safetensors.numpy import save
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -15,7 +16,7 @@ from drivewm.core.errors import InputError
 from drivewm.core.files import digest, replacing
 from drivewm.core.progress import track
 from drivewm.world.config import WorldConfig
-from drivewm.world.pretrained import loading_pretrained
+from drivewm.world.pretrained import frozen_pretrained, loading_pretrained
 
 MAX_TOKENS = 64
 BATCH = 64
@@ -25,10 +26,8 @@ BATCH = 64
 def _load_t5(name: str) -> tuple[Any, Any]:
     from transformers import AutoTokenizer, T5EncoderModel  # seconds, which driving need not pay
 
-    with loading_pretrained(name, "world.text_model"), torch.random.fork_rng():
-        return AutoTokenizer.from_pretrained(name), T5EncoderModel.from_pretrained(
-            name, use_safetensors=True
-        ).eval()
+    with loading_pretrained(name, "world.text_model"):
+        return AutoTokenizer.from_pretrained(name), frozen_pretrained(T5EncoderModel, name, "world.text_model")
 
 
 def _pooled(words: Tensor, states: Tensor, slots: int) -> Tensor:
@@ -71,7 +70,10 @@ class Captions:
 
     def __init__(self, config: WorldConfig, path: Path) -> None:
         self.config, self.path = config, path
-        self._known = read_tensors(path) if path.exists() else {}
+        # Arrays, since each tensor sent to a worker takes a file descriptor. Copies, since Windows cannot
+        # replace a file that is mapped.
+        stored = read_tensors(path) if path.exists() else {}
+        self._known = {key: row.half().numpy().copy() for key, row in stored.items()}
 
     def _key(self, caption: str) -> str:
         return digest(self.config.text_model, str(self.config.text_tokens), caption)
@@ -81,8 +83,8 @@ class Captions:
         keys = {caption: self._key(caption) for caption in map(_plain, captions)}
         if missing := [caption for caption, key in keys.items() if key not in self._known]:
             embeddings = embed_captions(missing, self.config.text_model, self.config.text_tokens).half()
-            self._known |= {keys[caption]: row.clone() for caption, row in zip(missing, embeddings)}
-        return torch.stack([self._known[keys[_plain(caption)]] for caption in captions]).float()
+            self._known |= {keys[caption]: row for caption, row in zip(missing, embeddings.numpy())}
+        return torch.from_numpy(np.stack([self._known[keys[_plain(caption)]] for caption in captions])).float()
 
     @property
     def width(self) -> int:

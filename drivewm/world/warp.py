@@ -14,6 +14,7 @@ COARSE = 4  # the flow is smooth, so it is computed for every fourth pixel
 
 
 @lru_cache(maxsize=32)
+@torch.inference_mode(False)  # or training could not use what sampling has cached
 def _street(camera: Camera, device: torch.device) -> tuple[Tensor, Tensor]:
     """Where a lattice of pixels meets the ground, a wall or the distance, and the projection onto [-1, 1]."""
     rays, origin = torch.from_numpy(camera.rays()), torch.from_numpy(camera.mount.ego_from_sensor[:3, 3])

@@ -6,7 +6,7 @@ Neither waits for the other. Weights and episodes pass between them as files, wh
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -91,6 +91,10 @@ class Acting:
         self._episodes: list[Array] = []
         self._offers, self._alive = 0, lambda: True
 
+    def __getstate__(self) -> dict[str, object]:
+        """A worker that loads data only reads the episodes."""
+        return {"_folder": self._folder, "_episodes": []}
+
     @contextmanager
     def running(self, network: Dreamer, resumed: bool) -> Iterator[None]:
         job, threads, processes = self._job, torch.get_num_threads(), PartialState()
@@ -112,7 +116,8 @@ class Acting:
         if not self._alive():
             raise InputError("the process that drives for dreamer.acting has died; the same command carries on")
         if self._offers % OFFER_EVERY == 0 and (weights := gathered(network.state_dict().items())):
-            with replacing(self._folder / WEIGHTS) as scratch:
+            # Windows refuses while the driver reads the file. The next offer then takes this one's place.
+            with suppress(PermissionError), replacing(self._folder / WEIGHTS) as scratch:
                 scratch.write_bytes(save({name: tensor.contiguous() for name, tensor in weights.items()}))
         self._offers += 1
 

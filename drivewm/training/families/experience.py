@@ -86,7 +86,7 @@ class Experience:
         self._percepts = Percepts(job, digest("views", REVISION, *stages))
 
     def of(self, log: Log) -> Array:
-        sights, advised = self._percepts.cached(log, self._made), log.advice()
+        sights, advised = np.load(self._percepts.cached(log, self._made)), log.advice()
         assert advised
         return steps_of(sights, advised[1][sights["frame"]], log.events(), np.random.default_rng(len(log)))
 

@@ -30,6 +30,7 @@ class JepaAcRecipe(VideoRecipe):
         self.encoder = load_frame_encoder(job.run, config.encoder, job.device)
         super().__init__(job, 1 + config.rollout, config.step_s, self.encoder.size)
         self.training, self.model = balanced(self.training, 0.5), Predictor(config, self.encoder)
+        self._measuring = False
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Tensor | Array, ...]:
         boxes = [log.boxes(frame) for frame in frames]
@@ -38,7 +39,7 @@ class JepaAcRecipe(VideoRecipe):
             [each is not None for each in boxes],
         )
         pictures, actions = pictures_of(log, frames, self.rig), actions_between(log, frames)
-        if self.model.training and rng.random() < MIRRORED:
+        if not self._measuring and rng.random() < MIRRORED:
             pictures, actions, objects = (
                 pictures.flip(-1),
                 actions * np.array([1, -1], "f4"),
@@ -49,10 +50,11 @@ class JepaAcRecipe(VideoRecipe):
     @torch.no_grad()
     def arguments(self, batch: Sequence[Tensor]) -> Sequence[Tensor]:
         pictures, *rest = batch
-        return self.encoder.encode(pictures.flatten(0, 1)).unflatten(0, pictures.shape[:2]), *rest
+        return self.encoder(pictures.flatten(0, 1)).unflatten(0, pictures.shape[:2]), *rest
 
     def measure(self, count: int) -> dict[str, float]:
         """How far the action of lowest energy is from the true one, beside the best single guess."""
+        self._measuring = True
         lattice = torch.tensor(list(product(SPEEDS, TURN_RATES)), dtype=torch.float32, device=self.device)
         tried = torch.stack([lattice[:, 0], lattice[:, 1] / lattice[:, 0].clamp(min=1)], dim=1)
         rows = []

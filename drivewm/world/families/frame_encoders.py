@@ -1,49 +1,55 @@
-"""The frozen encoders that `jepa-ac` builds on. Each maps (B, 3, H, W) in [-1, 1] to (B, tokens, width)."""
+"""The frozen encoders that `jepa-ac` builds on."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from drivewm.core.checkpoint import Run
 from drivewm.world.dino import DEVIATION, MEAN
 from drivewm.world.families.video_jepa import load_clip_encoder
-from drivewm.world.pretrained import loading_pretrained
+from drivewm.world.pretrained import frozen_pretrained
 
 
-class FrameEncoder(NamedTuple):
-    encode: Callable[[Tensor], Tensor]
+class FrameEncoder(nn.Module):
+    """Maps (B, 3, H, W) pictures in [-1, 1] to (B, tokens, width) embeddings."""
+
     size: tuple[int, int]  # the picture's height and width
     tokens: int
     width: int
 
 
-def load_frame_encoder(run: Run, name: str | None, device: torch.device | str) -> FrameEncoder:
-    if name is not None:
-        return _vjepa2(name, device)
-    own = load_clip_encoder(run).to(device)
-    rows, columns = own.shape
-    size = rows * own.patch, columns * own.patch
-    return FrameEncoder(lambda images: own(images[:, None]), size, math.prod(own.shape), own.width)
+class OwnEncoder(FrameEncoder):
+    """The run's `video-jepa` stage, shown clips of one frame."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.model = model = load_clip_encoder(run)
+        self.size = model.shape[0] * model.patch, model.shape[1] * model.patch
+        self.tokens, self.width = math.prod(model.shape), model.width
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.model(images[:, None])
 
 
-def _vjepa2(name: str, device: torch.device | str) -> FrameEncoder:
-    from transformers import VJEPA2Model
+class VJepa2Encoder(FrameEncoder):
+    """A published V-JEPA 2 model. As in V-JEPA 2-AC, a frame is repeated to fill one tubelet."""
 
-    with loading_pretrained(name, "jepa-ac.encoder"), torch.random.fork_rng():
-        model = (
-            VJEPA2Model.from_pretrained(name, use_safetensors=True).encoder.eval().requires_grad_(False).to(device)
-        )
-    config = model.config
+    def __init__(self, name: str) -> None:
+        from transformers import VJEPA2Model
 
-    def encode(images: Tensor) -> Tensor:
-        """As in V-JEPA 2-AC, a frame is repeated to fill one tubelet."""
+        super().__init__()
+        self.model = frozen_pretrained(VJEPA2Model, name, "jepa-ac.encoder").encoder
+        config = self.model.config
+        self.size = config.crop_size, config.crop_size
+        self.tokens, self.width = (config.crop_size // config.patch_size) ** 2, config.hidden_size
+
+    def forward(self, images: Tensor) -> Tensor:
         mean, deviation = images.new_tensor([MEAN, DEVIATION])[..., None, None]
-        clips = (((images + 1) / 2 - mean) / deviation)[:, None].repeat(1, config.tubelet_size, 1, 1, 1)
-        tokens = model(clips).last_hidden_state.float()
-        return torch.nn.functional.layer_norm(tokens, tokens.shape[-1:])
+        clips = (((images + 1) / 2 - mean) / deviation)[:, None].repeat(1, self.model.config.tubelet_size, 1, 1, 1)
+        return F.layer_norm(self.model(clips).last_hidden_state.float(), (self.width,))
 
-    side = config.crop_size
-    return FrameEncoder(encode, (side, side), (side // config.patch_size) ** 2, config.hidden_size)
+
+def load_frame_encoder(run: Run, name: str | None, device: torch.device | str) -> FrameEncoder:
+    return (OwnEncoder(run) if name is None else VJepa2Encoder(name)).to(device)

@@ -84,7 +84,7 @@ class JepaAc(WorldModel[Tensor]):
     @torch.inference_mode()
     def observe(self, frame: Frame, state: Tensor | None) -> Tensor:
         pixels = torch.tensor(frame.images[self.rig.cameras[0].name], device=self.predictor.places.device)
-        return self.encoder.encode(from_pixels(pixels[None]))
+        return self.encoder(from_pixels(pixels[None]))
 
     @torch.inference_mode()
     def imagine(self, state: Tensor, actions: Array, react: bool = True) -> Forecast:
