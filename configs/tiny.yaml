@@ -5,6 +5,7 @@ rig:
 train:
   jepa: {steps: 300, batch: 2, learning_rate: 3.0e-3, warm_up: 0.4, clip: 10}
   detector: {steps: 2000, batch: 4, learning_rate: 3.0e-3, warm_up: 0.4, clip: 10, held_out: 1000}
+  objects: {steps: 1500, batch: 4, learning_rate: 3.0e-3, optimiser: muon, weight_decay: 0.05, clip: 10, held_out: 256}
   tokenizer: {steps: 600, batch: 4, learning_rate: 2.5e-3, optimiser: muon, clip: 10}
   world: {steps: 600, batch: 4, learning_rate: 2.5e-3, optimiser: muon}
   paths: {steps: 1000, batch: 16, learning_rate: 1.5e-3, optimiser: muon, weight_decay: 0.1, held_out: 256}

@@ -17,10 +17,9 @@ import drivewm
 from drivewm.api.config import SHIPPED
 from drivewm.api.demo import PROMPTS
 from drivewm.cli.options import cores
-from drivewm.core.checkpoint import Run, read_tensors
+from drivewm.core.checkpoint import CAPTIONS, Run, read_tensors
 from drivewm.core.files import replacing
 from drivewm.world.config import WorldConfig
-from drivewm.world.loading import CAPTIONS
 from drivewm.world.text import Captions
 
 CONFIG = Path(__file__).with_name("shipped.yaml")

@@ -46,7 +46,7 @@ def eval_world(
     sampling, run, out = load_config(config, overrides).sampling, find_run(model), Path(out)
     stages = {
         stage: run.header(stage).identity
-        for stage in ("world", "paths", "casting", "signals", "decoder")
+        for stage in ("objects", "world", "paths", "casting", "signals", "decoder")
         if stage == "world" or run.has(stage)
     }
     if data:

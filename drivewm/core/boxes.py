@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from drivewm.core.geometry import Array, euler_angles, pose, transform_points
+from drivewm.core.geometry import Array, euler_angles, rotation, transform_points
 
 BOX = np.dtype(
     [
@@ -39,8 +39,14 @@ def boxes_at(poses: Array, **fields: Any) -> Array:
 
 
 def box_poses(boxes: Array) -> Array:
-    rows = zip(boxes["centre"].tolist(), boxes[["roll", "pitch", "yaw"]].tolist())
-    return np.reshape([pose(*centre, *angles) for centre, angles in rows], (-1, 4, 4))
+    """(N, 4, 4) `frame_from_box`."""
+    poses, angles = (
+        np.tile(np.eye(4), (len(boxes), 1, 1)),
+        [boxes[name].astype(float) for name in ("roll", "pitch", "yaw")],
+    )
+    poses[:, :3, :3] = np.moveaxis(rotation(np.cos(angles), np.sin(angles)), -1, 0)
+    poses[:, :3, 3] = boxes["centre"]
+    return poses
 
 
 def box_corners(boxes: Array) -> Array:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # headers are read without torch
     from torch import Tensor, nn
 
 FORMAT, VERSION = "drivewm-checkpoint", 1
+CAPTIONS = "captions.safetensors"  # a run's prompts that need no text model
 
 
 class Provenance(Settings):
@@ -78,6 +79,14 @@ def save_checkpoint(
     return header
 
 
+def rewrite_header(source: Path, path: Path, header: Header) -> None:
+    """Write the tensors of `source` to `path`, under another header."""
+    from safetensors.torch import save
+
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(read_tensors(source), {"drivewm": header.model_dump_json()}))
+
+
 def read_header(path: Path) -> Header:
     with reading(path, SafetensorError), safe_open(path, "numpy") as file:
         values = json.loads((file.metadata() or {}).get("drivewm", "null"))
@@ -115,6 +124,10 @@ class Run:
     def has(self, stage: str) -> bool:
         """For a stage that may be left out. One that is there must fit the others."""
         return self.path(stage).exists() and bool(self.header(stage))
+
+    def identity(self, *stages: str) -> str:
+        """A name for the weights of those of the `stages` that the run has."""
+        return digest(*(self.header(stage).identity for stage in stages if self.has(stage)))
 
     def config(self, stage: str) -> dict[str, Any]:
         return self.header(stage).provenance.config

@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 
 
+def rotation(cosines: Any, sines: Any) -> list[list[Any]]:
+    """The rows of Rz(yaw) Ry(pitch) Rx(roll), from those of roll, pitch and yaw, as numbers or as arrays."""
+    (cr, cp, cy), (sr, sp, sy) = cosines, sines
+    return [
+        [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],
+        [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr],
+        [-sp, cp * sr, cp * cr],
+    ]
+
+
 def pose(x: float = 0, y: float = 0, z: float = 0, roll: float = 0, pitch: float = 0, yaw: float = 0) -> Array:
     """The 4x4 transform with rotation Rz(yaw) Ry(pitch) Rx(roll). Positive pitch is nose down."""
-    cr, sr, cp, sp, cy, sy = (f(angle) for angle in (roll, pitch, yaw) for f in (math.cos, math.sin))
-    return np.array(
-        [
-            [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr, x],
-            [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr, y],
-            [-sp, cp * sr, cp * cr, z],
-            [0.0, 0.0, 0.0, 1.0],
-        ]
-    )
+    first, second, third = rotation(map(math.cos, (roll, pitch, yaw)), map(math.sin, (roll, pitch, yaw)))
+    return np.array([[*first, x], [*second, y], [*third, z], [0.0, 0.0, 0.0, 1.0]])
 
 
 def euler_angles(transform: Array) -> tuple[Array, Array, Array]:

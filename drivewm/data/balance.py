@@ -1,7 +1,7 @@
 """Balanced sampling, as in GAIA-1: rare speeds, turns, weathers and events are drawn more often."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 
 import numpy as np
 
@@ -33,6 +33,16 @@ def balanced(clips: Clips, exponent: float) -> Clips:
     weights = (weights / weights.mean()).clip(max=HEAVIEST)
     copies = np.diff(np.rint(COPIES * weights.cumsum()), prepend=0).astype(int)
     return clips.subset(np.repeat(np.arange(len(clips)), copies))
+
+
+def with_share(clips: Clips, logs: Collection[Log], share: float) -> Clips:
+    """Repeat the clips of `logs`, or else those of the others, until theirs are about `share` of all."""
+    own = sum(len(indices) for log, indices in clips.parts if log in logs)
+    if not 0 < own < len(clips):
+        return clips
+    ratio = share * (len(clips) - own) / ((1 - share) * own)
+    copies = {True: max(round(ratio), 1), False: max(round(1 / ratio), 1)}
+    return Clips((log, indices.repeat(copies[log in logs], axis=0)) for log, indices in clips.parts)
 
 
 def with_failures_repeated(clips: Clips, times: int) -> Clips:

@@ -113,5 +113,5 @@ class ObjectsConfig(DetectorConfig):
     least_points: PositiveInt = 4
     # Of a detector that is not pretrained.
     encoder: JepaConfig = JepaConfig(
-        voxels=FAR_SIGHTED, augment=AugmentConfig(turn=math.pi, scale=0.08), channels=(16, 32, 48, 64, 64)
+        voxels=FAR_SIGHTED, augment=AugmentConfig(turn=math.pi, scale=0.08), channels=(16, 16, 32, 64, 64)
     )

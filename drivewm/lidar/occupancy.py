@@ -5,10 +5,12 @@ from scipy.ndimage import minimum_filter
 
 from drivewm.core.geometry import Array
 from drivewm.core.grid import BevGrid
+from drivewm.lidar.ground import Ground
+from drivewm.lidar.own_returns import without_own_returns
 
 LOWEST, HIGHEST = 0.35, 2.5  # metres above the ground: over a kerb, under a branch
 GROUND_WINDOW = 4.0
-STEEPEST_GROUND = 0.06
+KERB = 0.2
 RELIEF_LAYERS = 3
 
 
@@ -17,16 +19,17 @@ def relief(points: Array, grid: BevGrid) -> Array:
 
     Occupancy: whether a return is at a height that a car would hit. The highest return. The brightest.
     """
+    points = without_own_returns(points)
     row, column, inside = grid.locate(points)
-    row, column, (x, y, z, intensity) = row[inside], column[inside], points[inside, :4].T
+    row, column, (_, _, z, intensity) = row[inside], column[inside], points[inside, :4].T
     cell = row * grid.columns + column
     lowest = np.full(grid.rows * grid.columns, np.inf, dtype=z.dtype)
     np.minimum.at(lowest, cell, z)
     window = (round(GROUND_WINDOW / grid.cell_y) | 1, round(GROUND_WINDOW / grid.cell_x) | 1)
     ground = minimum_filter(lowest.reshape(grid.rows, grid.columns), window)[row, column]
-    # The lowest return nearby is the ground, unless no road could rise or fall that far.
-    limit = STEEPEST_GROUND * np.hypot(x, y)
-    height = z - ground.clip(-limit, limit)
+    # The lowest return nearby shows a kerb best, unless it is far from the ground as the whole scan has it.
+    surface = Ground.under(points).height_at(points)[inside]
+    height = z - ground.clip(surface - KERB, surface + KERB)
     layers = np.zeros((RELIEF_LAYERS, grid.rows * grid.columns), np.float32)
     layers[0, cell[(height > LOWEST) & (height < HIGHEST)]] = 1
     # The root spreads out the low heights, where the kerbs are.

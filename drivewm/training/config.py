@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from drivewm.core.settings import Settings
 from drivewm.data.readers import Corpus
-from drivewm.lidar.config import DetectorConfig, JepaConfig
+from drivewm.lidar.config import DetectorConfig, JepaConfig, ObjectsConfig
 from drivewm.planning.config import PolicyConfig
 from drivewm.world.config import (
     CastingConfig,
@@ -37,6 +37,7 @@ FAMILIES = {
 STAGES = {
     "jepa": (),
     "detector": ("jepa",),
+    "objects": ("jepa",),
     "tokenizer": ("jepa",),
     "world": ("tokenizer",),
     "paths": ("world",),
@@ -46,9 +47,24 @@ STAGES = {
     "decoder": ("tokenizer",),
     **FAMILIES,
 }
+WORLD_MODEL_STAGES = (
+    "latent-actions",
+    "jepa",
+    "objects",
+    "tokenizer",
+    "world",
+    "paths",
+    "casting",
+    "signals",
+    "policy",
+    "decoder",
+)
+# The stages that learn from one sensor alone. The tokenizer has a part for each.
+OF_SENSOR = {"camera": ("signals", "decoder"), "lidar": ("jepa", "objects")}
+NEEDING_OBJECTS = ("tokenizer", "world", "paths", "casting")
 INFERRING_ACTIONS = ("world", "decoder")  # they take video with no poses, through the latent-actions stage
 MACHINE_SETTINGS = {"compile", "recompute", "shard", "save_every_s"}
-LIDAR_STAGES = ("jepa", "detector")
+LIDAR_STAGES = ("jepa", "detector", "objects")
 
 
 class Schedule(Settings):
@@ -75,6 +91,7 @@ class Schedule(Settings):
 class Schedules(Settings):
     jepa: Schedule
     detector: Schedule
+    objects: Schedule
     tokenizer: Schedule
     world: Schedule
     paths: Schedule
@@ -90,9 +107,20 @@ class Schedules(Settings):
     latent_actions: Schedule = Field(alias="latent-actions")
 
 
+class FineTuneConfig(Settings):
+    """What `train --model` does besides starting from a run's weights."""
+
+    rate_share: float = Field(0.1, gt=0, le=1)  # of each stage's learning rate
+    simulated_share: float = Field(0.5, ge=0, lt=1)  # of the samples
+    episodes: int = Field(14, ge=2)  # that are simulated for them
+    keep: Literal["camera", "lidar"] | None = None  # the sensor whose stages and tokenizer stay as they are
+
+
 class TrainingConfig(Settings):
+    fine_tune: FineTuneConfig = FineTuneConfig()
     jepa: JepaConfig = JepaConfig()
     detector: DetectorConfig = DetectorConfig()
+    objects: ObjectsConfig = ObjectsConfig()
     tokenizer: TokenizerConfig = TokenizerConfig()
     world: WorldConfig = WorldConfig()
     paths: PathsConfig = PathsConfig()
@@ -118,24 +146,31 @@ class TrainingConfig(Settings):
             parts["encoder"] = self.jepa
         return {name: part.model_dump(mode="json", exclude=MACHINE_SETTINGS) for name, part in parts.items()}
 
-    def world_model_stages(self, corpus: Corpus) -> list[str]:
-        """What "all" trains, as far as the data has the labels for it."""
+    def stored_model(self, stage: str, stored: dict[str, Any]) -> dict[str, Any]:
+        """A checkpoint's settings of its model, with the defaults of those that came after it was trained."""
+        return type(getattr(self, stage.replace("-", "_"))).model_validate(stored["model"]).model_dump(mode="json")
+
+    def world_model_stages(self, corpus: Corpus, has_objects: bool) -> list[str]:
+        """What "all" trains, as far as the data has the labels for it. `objects` is only ever fine-tuned here."""
         lidar, cameras = self.tokenizer.lidar, self.tokenizer.cameras
+        kept = OF_SENSOR.get(self.fine_tune.keep or "", ())
         wanted = {
             "latent-actions": cameras and not lidar and not all(log.has_poses for log in corpus.logs),
             "jepa": lidar,
+            "objects": lidar and has_objects and corpus.labelled,
             "tokenizer": True,
             "world": True,
             **dict.fromkeys(("paths", "casting"), lidar and corpus.labelled),
             "signals": cameras and corpus.road_labelled,
-            "policy": lidar and cameras and all(log.advice() for log in corpus.logs),
+            "policy": lidar and cameras and any(log.advice() for log in corpus.logs),
             "decoder": cameras,
         }
-        return [stage for stage in wanted if wanted[stage]]
+        return [stage for stage in WORLD_MODEL_STAGES if wanted[stage] and stage not in kept]
 
     def parents(self, stage: str) -> tuple[str, ...]:
         without_encoder = {
             "detector": not self.detector.pretrained,
+            "objects": not self.objects.pretrained,
             "tokenizer": not self.tokenizer.lidar,
             "jepa-ac": self.jepa_ac.encoder is not None,
         }

@@ -16,11 +16,13 @@ from drivewm.core.progress import skipping_bad_input
 from drivewm.data.clips import Clips
 from drivewm.lidar.centre_ap import centre_average_precisions
 from drivewm.lidar.centres import Targets, encode_boxes
+from drivewm.lidar.config import DetectorConfig, JepaConfig
 from drivewm.lidar.detector import Detector
 from drivewm.lidar.kitti_ap import iou_average_precisions, kitti_average_precisions
 from drivewm.lidar.loading import load_jepa
 from drivewm.lidar.scans import Scan, prepare_scan
 from drivewm.lidar.voxels import Voxels, batch_voxels
+from drivewm.training.config import TrainingConfig
 from drivewm.training.recipe import Job, Recipe
 
 
@@ -29,7 +31,8 @@ class DetectorRecipe(Recipe):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.config = config = job.config.detector
+        config, encoder = self.configs(job.config)
+        self.config = config
         labelled, self.held_out = (
             Clips((span.log, span.labelled()) for span in spans)
             for spans in (job.corpus.training, job.corpus.held_out)
@@ -41,12 +44,21 @@ class DetectorRecipe(Recipe):
         self.training = labelled.subset(np.sort(order[: max(round(config.label_fraction * len(labelled)), 1)]))
 
         jepa = load_jepa(job.run) if config.pretrained else None
-        self.encoder = jepa.config if jepa else job.config.jepa
+        self.encoder = jepa.config if jepa else encoder
         torch.manual_seed(job.seed)  # the same head, with or without a pretrained encoder
         self.model = Detector(config, self.encoder)
         self.voxels, self.grid = self.model.voxels, self.model.grid
         if jepa:
             self.model.backbone.load_state_dict(jepa.encoder.state_dict())
+
+    def configs(self, config: TrainingConfig) -> tuple[DetectorConfig, JepaConfig]:
+        """The detector's, and that of its encoder if it is not pretrained."""
+        return config.detector, config.jepa
+
+    def labels(self, log: Log, index: int) -> Array:
+        boxes = log.boxes(index)
+        assert boxes is not None
+        return boxes[np.isin(boxes["label"], [name.encode() for name in self.config.classes])]
 
     def parameter_groups(self) -> list[tuple[nn.Module, float]]:
         encoder_rate = self.config.encoder_rate if self.config.pretrained else 1.0
@@ -56,12 +68,10 @@ class DetectorRecipe(Recipe):
         return {"encoder": self.encoder.model_dump(mode="json"), "labelled_frames": len(self.training)}
 
     def _visible(self, log: Log, index: int, scan: Scan) -> Array:
-        """The labels of our classes that are on the grid and hold a point, in the grid's axes."""
-        boxes = log.boxes(index)
-        assert boxes is not None
-        boxes = scan.boxes(boxes[np.isin(boxes["label"], [name.encode() for name in self.config.classes])])
+        """The labels of our classes that are on the grid and hold enough points, in the grid's axes."""
+        boxes = scan.boxes(self.labels(log, index))
         boxes = boxes[self.grid.locate(boxes["centre"])[2]]
-        return boxes[points_in_boxes(scan.points, boxes) > 0]
+        return boxes[points_in_boxes(scan.points, boxes) >= self.config.least_points]
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Voxels, Targets]:
         scan = prepare_scan(log, frames[0], self.voxels, self.encoder.augment, rng)
@@ -76,7 +86,7 @@ class DetectorRecipe(Recipe):
         for number in self.held_out.spread(count):
             log, (index,) = self.held_out[number]
             with skipping_bad_input():
-                scan, found = prepare_scan(log, index, self.voxels), self.model.detect(log, index)
+                found = self.model.detect_in(scan := prepare_scan(log, index, self.voxels))
                 frames.append((self._visible(log, index, scan), scan.boxes(found)))
                 if (camera := log.label_camera(index)) and (labels := log.boxes(index)) is not None:
                     kitti.append((labels, found, camera))

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from drivewm.lidar.backbone import SparseConv3d
 from drivewm.training.spreading import shaped_like, whole
 
 MOMENTUM = 0.95
@@ -17,7 +18,11 @@ NARROWEST = 32
 
 
 def hidden_matrices(model: nn.Module) -> set[nn.Parameter]:
-    layers = (module for module in model.modules() if isinstance(module, nn.Linear | nn.Conv2d | nn.Conv3d))
+    layers = (
+        module
+        for module in model.modules()
+        if isinstance(module, nn.Linear | nn.Conv2d | nn.Conv3d | SparseConv3d)
+    )
     weights: list[Any] = [layer.weight for layer in layers]
     return {weight for weight in weights if min(len(weight), weight.numel() // len(weight)) >= NARROWEST}
 

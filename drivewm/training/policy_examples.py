@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from drivewm.core.advice import AHEAD
-from drivewm.core.files import digest
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.data.clips import frames_at_rate
@@ -25,7 +24,7 @@ MAPLESS = 0.25  # of the examples, whose gate is of unknown kind
 class PolicyExamples:
     def __init__(self, job: Job) -> None:
         self._shape = WorldConfig.model_validate(job.run.config("world")["model"])
-        self._percepts = Percepts(job, digest(*(job.run.header(stage).identity for stage in ("world", "signals"))))
+        self._percepts = Percepts(job, job.run.identity("objects", "world", "signals"))
         self._perception = self._percepts.perception
         inputs = [("own", "f2", OWN_VALUES), ("objects", "f2", (self._shape.tracks, OBJECT_VALUES))]
         labels = [("speed", "f4"), ("offsets", "f4", len(AHEAD)), ("own_speed", "f4"), ("frame", "i8")]

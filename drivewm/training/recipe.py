@@ -33,6 +33,8 @@ class Job:
     fingerprints: Mapping[Log, str]
     workers: int = 1  # that tokenise
     ray: str | None = None
+    start: Run | None = None  # that is fine-tuned
+    simulated: frozenset[Log] = frozenset()  # the logs that were mixed in, so that it forgets nothing
 
 
 class Recipe(ABC):

@@ -21,7 +21,7 @@ from drivewm.world.loading import load_perception
 from drivewm.world.perception import Perception
 
 BATCH = 4
-MOST_OBJECTS = 48
+MOST_OBJECTS = 64
 
 
 class Cached(NamedTuple):
@@ -32,7 +32,7 @@ class Cached(NamedTuple):
 
 class TokenCache:
     def __init__(self, job: Job, perception: Perception) -> None:
-        identity, logs, processes = job.run.header("tokenizer").identity, job.corpus.logs, PartialState()
+        identity, logs, processes = job.run.identity("objects", "tokenizer"), job.corpus.logs, PartialState()
         self._paths = {log: job.run.folder / "cache" / identity / f"{job.fingerprints[log]}.npy" for log in logs}
         self._columns = perception.grid.columns
         share = logs[processes.process_index :: processes.num_processes]
@@ -69,7 +69,7 @@ def _write(perception: Perception, target: tuple[Log, Path]) -> None:
     (log, path), grid, parts = target, perception.grid, []
     for start in range(0, len(log), BATCH):
         frames = [resampled_frame(log, index, perception.rig) for index in range(len(log))[start : start + BATCH]]
-        tokens, maps, objects = perception.perceive(perception.read(frames))
+        tokens, maps, objects = perception.see(frames)
         cells = ("occupancy", "u1", (grid.rows, -(-grid.columns // 8)))
         records = np.zeros(
             len(frames), [("tokens", "i4", tokens.shape[1:]), cells, ("objects", BOX, (MOST_OBJECTS,))]

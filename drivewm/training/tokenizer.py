@@ -11,6 +11,7 @@ from torch.utils.data import default_collate
 from drivewm.core.errors import reading
 from drivewm.core.frame import Frame
 from drivewm.core.log import Log
+from drivewm.core.rig import Rig
 from drivewm.data.balance import balanced
 from drivewm.data.resampling import matching_cameras, resampled_frame
 from drivewm.lidar.loading import load_jepa
@@ -34,16 +35,22 @@ class TokenizerRecipe(Recipe):
         if jepa:
             with reading(job.run.path("jepa")):
                 check_bev_fits(jepa.config, config)
-        rig = model_rig(job.corpus.logs[0].rig, config)
+        kept = job.config.fine_tune.keep if job.start else None
+        # What the model could do, it could do with its own sensors.
+        if job.start and (job.simulated or kept):
+            rig = Rig.model_validate(job.start.config("tokenizer")["rig"])
+        else:
+            rig = model_rig(job.corpus.logs[0].rig, config)
         for log in job.corpus.logs:
             matching_cameras(log, rig)
         self.perception = Perception(config, rig, jepa).to(job.device)
         self.model, tokenizers = TokenizerLosses(), self.perception.tokenizers
         self.read = self.perception.read
         self.bev_grids = tokenizers.bev and (tokenizers.bev.grid, tokenizers.bev.centre_grid)
-        if tokenizers.image:
+        tokenizers.eval()  # the loop sets training mode for what it trains
+        if tokenizers.image and kept != "camera":
             self.model["image"] = ImageLosses(tokenizers.image, config.image)
-        if tokenizers.bev:
+        if tokenizers.bev and kept != "lidar":
             self.model["bev"] = BevLosses(tokenizers.bev, config.bev)
 
     def trained(self) -> nn.Module:

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from drivewm.core.checkpoint import Run
+from drivewm.core.checkpoint import CAPTIONS, Run
 from drivewm.core.rig import Rig
-from drivewm.lidar.loading import load_jepa
+from drivewm.lidar.loading import load_detector, load_jepa
 from drivewm.world.casting import Casting
 from drivewm.world.config import DecoderConfig, TokenizerConfig, WorldConfig
 from drivewm.world.dynamics import Dynamics
@@ -17,7 +17,7 @@ from drivewm.world.text import Captions
 if TYPE_CHECKING:
     from drivewm.world.decoder import VideoDecoder
 
-CAPTIONS = "captions.safetensors"
+FAR_TRACKS = 48
 
 
 def load_perception(run: Run) -> Perception:
@@ -25,12 +25,16 @@ def load_perception(run: Run) -> Perception:
     config, rig = TokenizerConfig.model_validate(stored["model"]), Rig.model_validate(stored["rig"])
     perception = Perception(config, rig, load_jepa(run) if config.lidar else None)
     run.load("tokenizer", perception.tokenizers)
+    if config.lidar and run.has("objects"):
+        perception.detector = load_detector(run, "objects")
     return perception
 
 
 def load_world_model(run: Run, device: str = "cpu") -> TokenWorldModel:
     stored, perception = run.config("world"), load_perception(run)
     config = WorldConfig.model_validate(stored["model"])
+    if perception.detector:  # it sees further than the tokenizer, and no weight depends on the number of tracks
+        config = config.model_copy(update={"tracks": max(config.tracks, FAR_TRACKS)})
     dynamics = Dynamics(config, perception, stored["text_width"])
     run.load("world", dynamics)
     if run.has("paths"):

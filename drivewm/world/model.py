@@ -12,6 +12,7 @@ from drivewm.core.errors import InputError
 from drivewm.core.forecast import Forecast, WorldModel
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array, flatten
+from drivewm.core.grid import BevGrid
 from drivewm.data.clips import TIME_TOLERANCE
 from drivewm.world.clip import join
 from drivewm.world.compiling import should_compile
@@ -21,7 +22,7 @@ from drivewm.world.edits import edited_occupancy
 from drivewm.world.forecasting import forecast_paths, objects_of
 from drivewm.world.hints import hints_for
 from drivewm.world.paths import Paths
-from drivewm.world.perception import Perception
+from drivewm.world.perception import NO_GRID, Perception
 from drivewm.world.rollout import Imagined, Prompt, Rollout
 from drivewm.world.sampling import prefill
 from drivewm.world.signal_reader import SignalReader
@@ -59,7 +60,7 @@ class TokenWorldModel(WorldModel[TokenState]):
                 f"the frame at {frame.time:g} s comes {gap:g} s after the last; the model needs {self.step_s:g}"
             )
         motion = flatten(np.linalg.inv(last.world_from_ego) @ frame.world_from_ego)
-        percept = perception.perceive(perception.read([frame]))
+        percept = perception.see([frame])
         tracks = follow(state.tracks[0], percept.objects[0], motion, self.step_s)
         seen = blank_frames(perception, model, action_of(motion[None, None], self.step_s))
         seen.tokens[:, 0], seen.occupancy[:, 0] = percept.tokens, percept.maps[:, 0]
@@ -71,6 +72,18 @@ class TokenWorldModel(WorldModel[TokenState]):
         drawn = perception.decode(percept.tokens, objects=False).maps
         signal = self.signal_reader.of_frame(frame) if self.signal_reader else None
         return TokenState(clip.frames(1), cache, percept.maps, drawn, hidden, hints, frame, signal)
+
+    def detect(self, frame: Frame) -> Array:
+        """BOX records in the ego frame, best first, each labelled vehicle, cyclist, pedestrian or barrier."""
+        return self.perception.detect(frame)
+
+    def embed(self, frame: Frame) -> Array:
+        """(channels, rows, columns) BEV features of a frame's scan: a unit vector for each cell of `embedding_grid`."""
+        return self.perception.features(frame)[0][0].cpu().numpy()
+
+    @property
+    def embedding_grid(self) -> BevGrid:
+        return self.perception.jepa.config.voxels.bev_grid() if self.perception.jepa else NO_GRID
 
     def observe_all(self, frames: Sequence[Frame]) -> TokenState:
         state = self.empty_state()

@@ -17,10 +17,14 @@ from drivewm.core.grid import BevGrid
 from drivewm.core.rig import Rig
 from drivewm.data.resampling import cropped_camera
 from drivewm.lidar.config import VoxelConfig
+from drivewm.lidar.detector import Detector
 from drivewm.lidar.jepa import AdLJepa
 from drivewm.lidar.occupancy import RELIEF_LAYERS, relief
-from drivewm.lidar.voxels import Voxels, batch_voxels, voxelise
+from drivewm.lidar.own_returns import without_own_returns
+from drivewm.lidar.scans import scan_of
+from drivewm.lidar.voxels import Voxels, batch_voxels
 from drivewm.world.config import ImageTokenizerConfig, TokenizerConfig
+from drivewm.world.detection import detect_objects
 from drivewm.world.tokenizers import MAPS, BevTokenizer, ImageTokenizer, Tokenizers, from_pixels
 
 SEEN_SCORE, DRAWN_SCORE = 0.25, 0.45  # for an object to count, in a scan and in generated tokens
@@ -58,23 +62,29 @@ class FrameReader:
     voxels: VoxelConfig | None
 
     def __call__(self, frames: Sequence[Frame]) -> Readings:
-        size, grid = self.size, self.grid
+        size = self.size
         pixels = np.empty((len(frames), len(self.rig.cameras), size.height, size.width, 3), np.uint8)
-        reliefs = np.empty((len(frames), RELIEF_LAYERS, grid.rows, grid.columns), np.float32)
-        scans = []
         for number, frame in enumerate(frames):
             for place, camera in enumerate(self.rig.cameras):
                 if np.shape(frame.images.get(camera.name, ())) != pixels.shape[2:]:
                     wanted = f"{size.width}x{size.height} picture from camera {camera.name!r}"
                     raise InputError(f"the frame at {frame.time:g} s has no {wanted}, which the model needs")
                 pixels[number, place] = frame.images[camera.name]
-            if self.voxels:
-                if frame.points is None:
-                    raise InputError(f"the frame at {frame.time:g} s has no LiDAR scan, which the model needs")
-                scans.append(voxelise(frame.points, self.voxels))
-                reliefs[number] = relief(frame.points, grid)
-        voxels = batch_voxels(scans) if scans else None
-        return Readings(from_pixels(torch.from_numpy(pixels)), voxels, torch.from_numpy(reliefs))
+        return Readings(from_pixels(torch.from_numpy(pixels)), *self.scans(frames))
+
+    def scans(self, frames: Sequence[Frame]) -> tuple[Voxels | None, Tensor]:
+        """The voxels and the relief alone."""
+        if not self.voxels:
+            return None, torch.zeros(len(frames), RELIEF_LAYERS, 0, 0)
+        clouds = [without_own_returns(_points_of(frame)) for frame in frames]
+        voxels = batch_voxels([scan_of(points, self.voxels).voxels for points in clouds])
+        return voxels, torch.from_numpy(np.stack([relief(points, self.grid) for points in clouds]))
+
+
+def _points_of(frame: Frame) -> Array:
+    if frame.points is None:
+        raise InputError(f"the frame at {frame.time:g} s has no LiDAR scan, which the model needs")
+    return frame.points
 
 
 class Perception(nn.Module):
@@ -86,14 +96,38 @@ class Perception(nn.Module):
         self.tokenizers = Tokenizers(image, bev)
         self.grid = bev.grid if bev else NO_GRID
         self.image_tokens = len(rig.cameras) * image.autoencoder.tokens if image else 0
+        self.detector: Detector | None = None  # a stage of its own, which takes over from the BEV tokenizer's head
         self.read = FrameReader(rig, config.image, self.grid, jepa.config.voxels if jepa else None)
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def see(self, frames: Sequence[Frame]) -> Percept:
+        """All that frames of the model's rig hold."""
+        percept = self.perceive(self.read(frames))
+        return percept._replace(objects=list(map(self.detect, frames))) if self.detector else percept
+
+    @torch.no_grad()
+    def detect(self, frame: Frame) -> Array:
+        """BOX records from a frame's scan alone."""
+        if self.detector:
+            return detect_objects(self.detector, _points_of(frame))
+        (features, reliefs), bev = self.features(frame), self.tokenizers.bev
+        assert bev
+        return bev.objects(bev.encode(features, reliefs)[2], SEEN_SCORE)[0]
+
+    @torch.no_grad()
+    def features(self, frame: Frame) -> tuple[Tensor, Tensor]:
+        """The encoder's features of a frame's scan, and its relief, each as a batch of one."""
+        if not self.jepa:
+            raise InputError("this model has no LiDAR, and so no encoder of scans")
+        voxels, reliefs = send_to_device(self.read.scans([frame]), self.device)
+        return self.jepa.features(voxels), reliefs
+
     @torch.no_grad()
     def perceive(self, readings: Readings) -> Percept:
+        """What the tokenizers make of the readings."""
         images, voxels, reliefs = send_to_device(readings, self.device)
         image, bev = self.tokenizers.image, self.tokenizers.bev
         tokens = [image.encode(images.flatten(0, 1)).reshape(len(images), -1)] if image else []

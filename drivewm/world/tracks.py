@@ -20,6 +20,7 @@ TRACK = np.dtype(
         ("listed", "f4"),  # whether the frame's layout shows it
         ("velocity", "f4", 2),  # over the ground, in the last step
         ("earlier_velocity", "f4", 2),
+        ("identity", "f4"),  # a number that stays with it, where somebody has given it one
         ("turn", "f4"),  # radians in the last step
         ("held", "f4"),  # whether it keeps the speed that an edit gave it
     ]
@@ -42,10 +43,11 @@ def as_tracks(values: Array) -> Array:
 
 
 def padded(tracks: Array, places: int) -> Array:
-    """Exactly `places` tracks. The nearest are kept."""
+    """Exactly `places` tracks. Those that matter most to the ego are kept: the nearest to its way ahead."""
     tracks = tracks[tracks["score"] > 0]
     if len(tracks) > places:
-        tracks = tracks[np.argsort(np.hypot(*tracks["centre"][:, :2].T), kind="stable")[:places]]
+        x, y, _ = tracks["centre"].T
+        tracks = tracks[np.argsort(np.hypot(np.minimum(x, x / 2), 1.5 * y), kind="stable")[:places]]
     filled = np.zeros(places, TRACK)
     filled[: len(tracks)] = tracks
     return filled

@@ -82,8 +82,8 @@ class Experience:
     """Of logs. It is computed once, for all the families."""
 
     def __init__(self, job: Job) -> None:
-        stages = (job.run.header(stage).identity for stage in ("tokenizer", "signals"))
-        self._percepts = Percepts(job, digest("views", REVISION, *stages))
+        stages = job.run.identity("objects", "tokenizer", "signals")
+        self._percepts = Percepts(job, digest("views", REVISION, stages))
 
     def of(self, log: Log) -> Array:
         sights, advised = np.load(self._percepts.cached(log, self._made)), log.advice()

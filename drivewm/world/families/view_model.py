@@ -43,7 +43,7 @@ class ViewWorldModel(WorldModel[ViewState]):
     def observe(self, frame: Frame, state: ViewState | None) -> ViewState:
         if frame.course is None:
             raise InputError(f"the frame at {frame.time:g} s has no route, which this model needs")
-        percept, signal = self.perception.perceive(self.perception.read([frame])), self.reader.of_frame(frame)
+        percept, signal = self.perception.see([frame]), self.reader.of_frame(frame)
         motion = flatten(np.linalg.inv((state or frame).world_from_ego) @ frame.world_from_ego)
         tracks = follow(state.tracks if state else np.zeros(TRACKS, TRACK), percept.objects[0], motion, STEP_S)
         sight = sight_of(frame.course, frame.world_from_ego, tracks, signal)
