@@ -26,6 +26,7 @@ from benchmarks.real_data import DATA
 import drivewm
 from drivewm.core.errors import InputError
 from drivewm.core.scenario import Scenario
+from drivewm.data.telemetry import read_telemetry
 from drivewm.evaluation.suites import load_routes
 from drivewm.sim.expert import Expert
 from drivewm.sim.maps.generator import generate_town
@@ -62,6 +63,13 @@ hazards:
   - {kind: cut_in, vehicle: [car, truck], gap: [6, 12], at: 50}
   - {kind: merge, vehicles: [1, 3]}
 """
+TELEMETRY = "time,speed,curvature\ns,km/h,1/m\n0,36,0.01\n0.5,,0.01\n1.0,37.5,-0.02\n"
+SCAN_HEADERS = {
+    "pcd": "FIELDS x y z intensity\nSIZE 4 4 4 4\nTYPE F F F F\nCOUNT 1 1 1 1\nWIDTH 40\nHEIGHT 1\nDATA ascii\n",
+    "ply": "ply\nformat ascii 1.0\nelement vertex 40\n"
+    + "".join(f"property float32 {name}\n" for name in "xyzI")
+    + "end_header\n",
+}
 RIG = drivewm.Rig(lidar=drivewm.Lidar(channels=4, columns=60), cameras=(drivewm.Camera(width=16, height=8),))
 
 
@@ -137,6 +145,28 @@ def kitti(folder: Path, rng: random.Random) -> None:
             assert boxes is None or np.isfinite(boxes["centre"]).all()
 
 
+def telemetry(folder: Path, rng: random.Random) -> None:
+    assert np.isfinite(read_telemetry(_written(folder / "trip.csv", damaged(TELEMETRY, rng)))).all()
+
+
+def scans(folder: Path, rng: random.Random) -> None:
+    rows = np.random.default_rng(0).uniform((-9, -9, -1.8, 0), (9, 9, -1.7, 255), (40, 4)).round(2).astype("f4")
+    text = "".join(" ".join(map(str, row)) + "\n" for row in rows)
+    suffix = rng.choice([*SCAN_HEADERS, "bin"])
+    if suffix == "bin":
+        raw, start = rows.tobytes(), rng.randrange(rows.nbytes)
+        (folder / "0.bin").write_bytes(
+            raw[:start] + rng.randbytes(rng.choice((0, 4, 64, 640))) + raw[start + 64 :]
+        )
+    else:
+        _written(
+            folder / f"0.{suffix}", damaged(SCAN_HEADERS[suffix], rng) + rng.choice((text, damaged(text, rng)))
+        )
+    if rng.random() < 0.3:
+        _written(folder / "scans.yaml", damaged("columns: 4\nunit: 1.0\nrate_hz: 10\nmount: {z: 1.8}\n", rng))
+    json.dumps(drivewm.inspect(folder), allow_nan=False)
+
+
 @cache
 def _server() -> Any:
     from carla_bridge.server.main import Server
@@ -206,7 +236,8 @@ def wire(folder: Path, rng: random.Random) -> None:
 
 
 TARGETS: dict[str, Callable[[Path, random.Random], None]] = {
-    target.__name__: target for target in (opendrive, routes, scenarios, templates, results, kitti, wire)
+    target.__name__: target
+    for target in (opendrive, routes, scenarios, templates, results, kitti, telemetry, scans, wire)
 }
 
 

@@ -1,6 +1,7 @@
 """`drivewm inspect`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from drivewm.core.checkpoint import Run, read_header
 from drivewm.core.errors import InputError
 from drivewm.core.files import read_json
 from drivewm.core.geometry import arc_lengths
+from drivewm.core.log import Log
 from drivewm.core.settings import PRESETS
 
 
@@ -50,6 +52,19 @@ def _data(path: Path) -> dict[str, Any]:
         "has_poses": all(log.has_poses for log in data.logs),
         "splits": dict(Counter(log.split for log in data.logs if log.split)),
         "cameras": sorted({camera.name for log in data.logs for camera in log.rig.cameras}),
+        "guesses": _guesses(data.logs),
+    }
+
+
+def _guesses(logs: Sequence[Log]) -> dict[str, Any]:
+    """The readers' guesses. Where logs differ, each value is listed under the first log that has it."""
+    found: dict[str, dict[str, tuple[str, Any]]] = defaultdict(dict)
+    for number, log in enumerate(logs):
+        for name, value in log.guesses().items():
+            found[name].setdefault(repr(value), (f"log {number}, {log.name}", value))
+    return {
+        name: next(iter(values.values()))[1] if len(values) == 1 else dict(values.values())
+        for name, values in found.items()
     }
 
 

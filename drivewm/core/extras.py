@@ -15,9 +15,13 @@ class Library:
 
 LIBRARIES = {
     "carla": Library("carla", (3, 12)),
+    "laspy": Library("las"),
+    "lazrs": Library("las"),
     "msgpack": Library("carla"),
     "pypcd4": Library(None, (3, 14)),
     "ray": Library("ray", (3, 14)),
+    "rosbags": Library("ros", (3, 14)),
+    "small_gicp": Library("odometry", (3, 14)),
     "spconv": Library("spconv", (3, 13)),
 }
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from drivewm.core.geometry import Array
+from drivewm.core.rig import Camera
 from drivewm.core.route import Route
 
 
@@ -30,3 +31,4 @@ class Frame:
     road: Array | None = None  # ROAD records; likewise
     caption: str = ""
     course: Course | None = None  # where there is a route
+    cameras: dict[str, Camera] = field(default_factory=dict)  # a log's, each where it was when it fired

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -42,6 +42,17 @@ class Log(Protocol):
     def files(self) -> Iterable[Path]:
         """Those that its sensor readings come from. With its rig, poses, labels and captions, they identify it."""
         ...
+
+    def camera(self, index: int, name: str) -> Camera:
+        """The camera that took this frame's picture, where it was at that moment, in this frame's ego frame.
+
+        It differs from the rig's where cameras fire at other moments than the LiDAR, as in nuScenes.
+        """
+        return {camera.name: camera for camera in self.rig.cameras}[name]
+
+    def guesses(self) -> dict[str, Any]:
+        """How the reader took what the files leave open, for `drivewm inspect` to show."""
+        return {}
 
     def boxes(self, index: int) -> Array | None:
         """BOX records, or None where the frame has no labels."""
@@ -94,4 +105,5 @@ class Log(Protocol):
             road=self.road(index),
             caption=self.caption(index),
             course=self.course(index),
+            cameras={camera.name: self.camera(index, camera.name) for camera in self.rig.cameras},
         )

@@ -15,7 +15,13 @@ HELD_OUT_SHARE = 0.15
 SPLIT_GAP_S = 0.3
 # How far from its slot a frame may be, as a share of the step.
 TIME_TOLERANCE = 0.2
-WITHOUT_POSES = "`train world` and `generate` infer those of a video, in a run with the latent-actions stage"
+
+
+def about_lacking_poses(log: Log) -> str:
+    """Why a log has no poses, or how it can get some."""
+    if log.rig.lidar:
+        return str(log.guesses().get("poses", "")).removeprefix("none: ")
+    return "`train world` and `generate` infer those of a video, in a run with the latent-actions stage"
 
 
 def motions(world_from_ego: Array) -> Array:
@@ -53,7 +59,8 @@ class Span:
     def clips(self, length: int, step_s: float) -> Array:
         if length > 1 and not self.log.has_poses:
             raise InputError(
-                f"{self.log.name}: has no poses, so the actions between its frames are unknown; {WITHOUT_POSES}"
+                f"{self.log.name}: has no poses, so the actions between its frames are unknown; "
+                f"{about_lacking_poses(self.log)}"
             )
         return self.clips_without_actions(length, step_s)
 

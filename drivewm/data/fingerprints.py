@@ -10,23 +10,16 @@ from drivewm.core.errors import InputError
 from drivewm.core.files import cache_folder, digest, replacing
 from drivewm.core.log import Log
 from drivewm.core.progress import track
+from drivewm.data.cache import state_of
 
 CHUNK = 1 << 20
 READERS = 8  # threads, which mostly wait for the disk
 QUIET_BELOW = 200  # logs
 
 
-def _state(path: Path) -> str:
-    try:
-        stat = path.stat()
-    except OSError:
-        return ""
-    return f"{path.name} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
-
-
 def _contents(paths: Sequence[Path]) -> str:
     """Every byte is read once. After that, the files' sizes and times show that nothing has changed."""
-    note = cache_folder() / "contents" / digest("\n".join(map(_state, paths)).encode(errors="replace"))
+    note = cache_folder() / "contents" / state_of(paths)
     with suppress(OSError):
         return note.read_text()
     hashed = hashlib.sha256()

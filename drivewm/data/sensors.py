@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from drivewm.core.errors import InputError, reading
+from drivewm.core.errors import reading
 from drivewm.core.geometry import Array, move_cloud
+from drivewm.core.rig import Camera, Mount
 
 
 def read_image(path: Path) -> Array:
@@ -15,25 +16,21 @@ def read_image(path: Path) -> Array:
         return np.array(image.convert("RGB"))
 
 
-def read_floats(path: Path, columns: int) -> Array:
-    """A headerless scan, as (N, columns) float32."""
-    with reading(path):
-        raw = path.read_bytes()
-    if len(raw) % (4 * columns):
-        raise InputError(
-            f"{path}: truncated scan ({len(raw)} bytes is not a whole number of {4 * columns}-byte points)"
-        )
-    return np.frombuffer(raw, "<f4").reshape(-1, columns)
+def in_ego_frame(cloud: Array, ego_from_lidar: Array) -> Array:
+    """(N, 4) returns as logs give them: float32, and in the ego frame."""
+    return move_cloud(ego_from_lidar, cloud).astype(np.float32, copy=False)
 
 
-def standard_points(cloud: Array, ego_from_lidar: Array, full_intensity: float = 1.0) -> Array:
-    """The finite rows of (N, 4+) x, y, z and intensity, in the ego frame and with intensity in [0, 1]."""
-    cloud = cloud[:, :4].astype(np.float32, copy=False)
-    if not np.isfinite(cloud).all():
-        cloud = cloud[np.isfinite(cloud).all(axis=1)]
-    points = move_cloud(ego_from_lidar, cloud)
-    points[:, 3] = (points[:, 3] / full_intensity).clip(0, 1)
-    return points
+def displaced(camera: Camera, world_from_ego: Array, world_from_ego_then: Array) -> Camera:
+    """A camera that fired at another moment, placed in the ego frame of this one."""
+    ego_from_camera = np.linalg.inv(world_from_ego) @ world_from_ego_then @ camera.mount.ego_from_sensor
+    return camera.model_copy(update={"mount": Mount.from_matrix(ego_from_camera)})
+
+
+def rate_of(times: Array, usual: float) -> float:
+    """Frames a second, whatever gaps there are. A single frame has the `usual` rate."""
+    step = np.quantile(np.diff(times), 0.5, method="lower") if len(times) > 1 else 0
+    return float(f"{1 / step:.3g}") if step > 0 else usual
 
 
 def usable(scans: Array, images: Mapping[str, Array]) -> tuple[Array, list[str]]:

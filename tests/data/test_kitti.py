@@ -1,4 +1,5 @@
 import numpy as np
+import odometry_drift
 import pytest
 
 import drivewm
@@ -90,3 +91,9 @@ def test_damage_is_named(copy, name, content, cause):
     (copy / name).write_bytes(content)
     with pytest.raises(InputError, match=cause):
         drivewm.inspect(copy)
+
+
+def test_odometry_drifts_less_than_two_percent_on_a_log_that_starts_at_speed(kitti):
+    pytest.importorskip("small_gicp")
+    figures = odometry_drift.measure(kitti)
+    assert figures["drift_percent"] < 2 and figures["length_error_percent"] < 0.5

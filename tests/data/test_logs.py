@@ -12,6 +12,7 @@ from drivewm.core.geometry import pose
 from drivewm.core.log import Situation
 from drivewm.data.captions import manoeuvre
 from drivewm.data.clips import clip_indices, split
+from drivewm.data.readers import open_corpus
 from drivewm.data.recording import Recorder
 
 RIG = Rig(lidar=Lidar(), cameras=(Camera(width=6, height=4, depth=True, semantics=True),))
@@ -78,6 +79,24 @@ def test_held_out_frames_are_never_trained_on(tmp_path):
     assert ([span.log.name for span in training], [span.log.name for span in held_out]) == (["a", "b"], ["c"])
     (training,), (held_out,) = split(logs[:1])
     assert training.stop + 2 <= held_out.start < held_out.stop == 20
+
+
+@pytest.mark.parametrize(("limit", "training"), [(1, "a"), (2, "a"), (3, "ab"), (6, "abcde"), (9, "abcde")])
+def test_a_limit_never_holds_out_a_training_log(tmp_path, limit, training):
+    for name in "abcdef":
+        record(tmp_path / name, 1)
+    corpus = open_corpus(str(tmp_path), limit)
+    assert ["".join(span.log.name for span in part) for part in (corpus.training, corpus.held_out)] == [
+        training,
+        "f",
+    ]
+
+
+def test_one_path_or_several_can_be_opened(tmp_path):
+    for name in "ab":
+        record(tmp_path / name, 1)
+    assert [log.name for log in open_data(str(tmp_path / "b")).logs] == ["b"]
+    assert [log.name for log in open_data([tmp_path / "b", str(tmp_path / "a")]).logs] == ["b", "a"]
 
 
 @given(st.sets(st.integers(0, 60), min_size=1), st.integers(1, 4))

@@ -10,12 +10,13 @@ from pyarrow import feather
 import drivewm
 from drivewm import InputError, open_data
 from drivewm.core.boxes import points_in_boxes
-from drivewm.core.geometry import transform_points, yaw_of
+from drivewm.core.geometry import poses_from_quaternions, transform_points, yaw_of
+from drivewm.core.log import Log
 from drivewm.data.clips import log_actions
 from drivewm.data.nuscenes import index
 from drivewm.data.nuscenes.names import official_split
+from drivewm.data.nuscenes.writer import write_nuscenes
 from drivewm.data.readers import open_corpus
-from drivewm.data.telemetry import read_telemetry
 
 
 def writable(source, target):
@@ -128,44 +129,6 @@ def test_kitti_objects_have_difficulties_and_official_splits(real_data, tmp_path
         open_data(root)
 
 
-@pytest.fixture
-def cloud():
-    """A floor 1.5 m below the sensor, and a post."""
-    rng = np.random.default_rng(0)
-    floor = rng.uniform((-10, -10, -1.52, 0), (10, 10, -1.48, 255), (500, 4))
-    return np.concatenate([floor, [[3, 1, 0.5, 255], [0, 0, 0, 0], [np.nan, 0, 1, 0]]]).astype("f4")
-
-
-@pytest.mark.parametrize("suffix", [".bin", ".npy", ".PCD", ".ply"])
-def test_loose_scans_read_alike(tmp_path, cloud, suffix):
-    rows = "".join(" ".join(map(str, row)) + "\n" for row in cloud)
-    pcd = "VERSION 0.7\nFIELDS x y z intensity\nSIZE 4 4 4 4\nTYPE F F F F\nCOUNT 1 1 1 1\n"
-    pcd += f"WIDTH {len(cloud)}\nHEIGHT 1\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS {len(cloud)}\nDATA ascii\n"
-    ply = f"ply\nformat ascii 1.0\nelement vertex {len(cloud)}\n"
-    ply += "".join(f"property float {name}\n" for name in ("x", "y", "z", "scalar_Intensity")) + "end_header\n"
-    path = tmp_path / f"scan{suffix}"
-    if suffix in (".bin", ".npy"):
-        cloud.tofile(path) if suffix == ".bin" else np.save(path, cloud)
-    else:
-        path.write_text((pcd if suffix == ".PCD" else ply) + rows)
-    points = open_data(tmp_path).logs[0].points(0)
-    assert len(points) == 501 and points[-1] == pytest.approx([3, 1, 2, 1], abs=0.011)
-    path.write_bytes(path.read_bytes()[:4001])
-    with pytest.raises(InputError, match=path.name):
-        open_data(tmp_path)
-
-
-def test_scans_with_other_columns_need_saying(tmp_path, cloud):
-    for name in ("10.bin", "9.bin"):
-        np.pad(cloud[:500] + int(name[:-4]) * np.array([1, 0, 0, 0], "f4"), ((0, 0), (0, 1))).tofile(
-            tmp_path / name
-        )
-    with pytest.raises(InputError, match="set `columns:`"):
-        open_data(tmp_path)
-    (tmp_path / "scans.yaml").write_text("columns: 5\nmount: {z: 1, yaw: 3.14159265}")
-    assert open_data(tmp_path).logs[0].points(0)[:, :3].mean(0) == pytest.approx([-9, 0, -0.5], abs=0.7)
-
-
 def test_real_point_clouds(real_data):
     found = drivewm.inspect(real_data / "pointclouds/pcl")
     assert (found["format"], found["frames"], found["points"]) == ("scans", 2, 1771 + 112586)
@@ -189,35 +152,6 @@ def test_a_csv_gives_a_video_its_poses(real_data, tmp_path):
         open_data(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeffTime,SPEED,Curvature\r\n0,10,0.01\r\n\r\n1.5,5,-0.02\r\n,,\r\n",
-        "My trip\ncurvature;note;Time (s);Speed [km/h]\n0,01;a;0;36\n-0,02;b;1,5;18\n",
-        'time_ms\tspeed_mps\tcurvature\tspeed_limit\n1500\t"5"\t-0.02\t9\n0\t10\t0.01\t9',
-    ],
-)
-def test_telemetry_as_people_save_it(tmp_path, text):
-    (tmp_path / "a.csv").write_bytes(text.encode())
-    assert np.allclose(read_telemetry(tmp_path / "a.csv"), [[0, 10, 0.01], [1.5, 5, -0.02]])
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("time,speed\n0,1", "no header row"),
-        ("time,speed (knots),curvature\n0,1,0", "unknown unit"),
-        ("time,speed,curvature\n0,1,5,0", "line 2: 4 cells under a header of 3"),
-        ("time,speed,curvature\n0,fast,0", "line 2: could not convert"),
-        ("time,speed,curvature\n0,120,0", "line 2: speed must be within"),
-    ],
-)
-def test_bad_telemetry_is_named(tmp_path, text, cause):
-    (tmp_path / "a.csv").write_text(text)
-    with pytest.raises(InputError, match=f"a.csv.*{cause}"):
-        read_telemetry(tmp_path / "a.csv")
-
-
 def test_mixed_data_sets_each_hold_something_out(real_data, logs):
     corpus = open_corpus([real_data / "kitti_tracking", logs])
     assert [span.log.name for span in corpus.held_out] == ["training/0001", "episode-00001"]
@@ -236,3 +170,45 @@ def test_argoverse_cameras_are_matched_by_time(real_data, tmp_path):
     (camera,) = log.rig.cameras
     assert (camera.focal_length, camera.mount.yaw) == pytest.approx((1776.04, 0), abs=0.02)
     assert log.image(1, camera.name).mean() == 200
+
+
+def test_argoverse_needs_no_calibration_and_no_poses(real_data, tmp_path):
+    folder = writable(next(real_data.glob("av2/sensor/val/*")), tmp_path / "log")
+    (whole,) = open_data(folder).logs
+    shutil.rmtree(folder / "calibration")
+    (folder / "sensors/cameras/ring_rear_left").mkdir(parents=True)
+    (log,) = open_data(folder).logs
+    assert np.array_equal(log.points(1), whole.points(1)) and np.array_equal(log.boxes(1), whole.boxes(1))
+    assert log.rig.lidar.mount.z == pytest.approx(whole.rig.lidar.mount.z, abs=0.01)
+    assert log.guesses()["cameras_without_calibration"] == ["ring_rear_left"]
+    (folder / "city_SE3_egovehicle.feather").unlink()
+    assert len(open_data(folder).logs[0]) == 2
+
+
+def test_each_nuscenes_picture_has_its_own_ego_pose(real_data, tmp_path):
+    """The devkit's way: through the world, by the ego pose of the scan and then by that of the picture."""
+    tables = {
+        name: {row["token"]: row for row in json.loads(path.read_text())}
+        for name in ("sample_data", "ego_pose", "calibrated_sensor")
+        for path in [real_data / f"nuscenes/v1.0-mini/{name}.json"]
+    }
+    shot = next(row for row in tables["sample_data"].values() if "/CAM_FRONT_LEFT/" in row["filename"])
+    ego, lens = (
+        tables["ego_pose"][shot["ego_pose_token"]],
+        tables["calibrated_sensor"][shot["calibrated_sensor_token"]],
+    )
+    world_from_ego, ego_from_optical = (
+        poses_from_quaternions(np.array(row["rotation"]), np.array(row["translation"])) for row in (ego, lens)
+    )
+    (log,) = open_data(real_data / "nuscenes").logs
+    camera, points = log[0].cameras["front_left"], log.points(0)[:, :3].astype(float)
+    points = points[camera.sees(points)]
+    optical = transform_points(np.linalg.inv(world_from_ego @ ego_from_optical) @ log.world_from_ego[0], points)
+    expected = (optical @ np.array(lens["camera_intrinsic"]).T)[:, :2] / optical[:, 2:] + 0.5
+    assert abs(np.stack(camera.project(points)[:2], axis=1) - expected).max() < 0.01
+    fixed = Log.camera(log, 0, "front_left")
+    assert np.median(abs(fixed.project(points)[0] - expected[:, 0])) > 20
+
+    write_nuscenes(tmp_path, {"train": [log]})
+    copy = open_data(tmp_path).logs[0].camera(0, "front_left")
+    assert np.allclose(copy.mount.ego_from_sensor, camera.mount.ego_from_sensor, atol=1e-6)

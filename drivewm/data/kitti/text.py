@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,18 +18,31 @@ EARTH_RADIUS = 6378137.0
 LARGEST = 1e9
 # Easy, moderate and hard: least height in pixels, most occlusion, most truncation.
 DIFFICULTIES = ((40, 0, 0.15), (25, 1, 0.3), (25, 2, 0.5))
-# The tracking set and the others spell the same matrices differently.
-ALIASES = {"r0_rect": "r_rect", "tr_velo_to_cam": "tr_velo_cam", "tr_imu_to_velo": "tr_imu_velo"}
+# The tracking set, the other sets and Waymo's converters spell the same matrices differently.
+ALIASES = {
+    "r0_rect": "r_rect",
+    "tr_velo_to_cam": "tr_velo_cam",
+    "tr_velo_to_cam_0": "tr_velo_cam",
+    "tr_imu_to_velo": "tr_imu_velo",
+}
 
 
-def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
-    """The fields of each line that has any, with the line's name for messages."""
+class _Place(NamedTuple):
+    path: Path
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}, line {self.line}"
+
+
+def _rows(path: Path) -> Iterator[tuple[_Place, list[str]]]:
+    """The fields of each line that has any, with its place for messages."""
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if fields := line.split():
-            yield f"{path}, line {number}", fields
+            yield _Place(path, number), fields
 
 
-def _numbers(place: str, fields: list[str], counts: tuple[int, ...]) -> Array:
+def _numbers(place: _Place, fields: list[str], counts: tuple[int, ...]) -> Array:
     if len(fields) not in counts:
         expected = " or ".join(map(str, counts))
         raise InputError(f"{place}: expected {expected} numbers separated by spaces, found {len(fields)}")
@@ -55,7 +69,7 @@ def read_calibration(path: Path, *names: str) -> list[Array]:
     return matrices
 
 
-def _padded(values: Array, place: str) -> Array:
+def _padded(values: Array, place: _Place) -> Array:
     matrix = np.eye(4)
     matrix[:3, : len(values) // 3] = values.reshape(3, -1)
     if abs(np.linalg.det(matrix)) < 1e-6:
@@ -70,16 +84,29 @@ def read_poses(path: Path) -> Array:
     )
 
 
-def read_times(path: Path) -> Array:
-    """Seconds since the first line, which holds either seconds or a date and a time."""
-    times = []
+def read_times(path: Path, first_scan: int = 0) -> Array:
+    """Seconds since the first time, for each frame number. A line holds either seconds, or a date and a time.
+
+    A dropped scan leaves a blank line, and gets NaN. Editors leave blank lines too, so one counts only where the
+    times around it leave room for a scan, or at the top if no scan before `first_scan` is on disk.
+    """
+    times, lines = [], []
     for place, fields in _rows(path):
         with reading(place):
             dated = re.fullmatch(r"[\d-]+T[\d:.]+", stamp := "T".join(fields))
             times.append(np.datetime64(stamp, "us").astype(float) / 1e6 if dated else float(" ".join(fields)))
         if not math.inf > times[-1] > (times[-2] if len(times) > 1 else -1):
             raise InputError(f"{place}: time does not increase")
-    return np.array(times) - times[:1]
+        lines.append(place.line - 1)
+    if not times:
+        raise InputError(f"{path}: has no times")
+    gaps = np.diff(times)
+    room = (gaps / np.quantile(gaps, 0.25, method="lower")).round() if len(gaps) else gaps
+    steps = np.minimum(np.diff(lines), room).clip(1).astype(int)
+    numbers = np.cumsum([lines[0] if lines[0] <= first_scan else 0, *steps])
+    by_number = np.full(numbers[-1] + 1, np.nan)
+    by_number[numbers] = np.array(times) - times[0]
+    return by_number
 
 
 def read_oxts(*paths: Path) -> Array:

@@ -1,6 +1,7 @@
 """nuScenes, read in place. A scene is a log, and each LiDAR sweep is a frame. Only keyframes have labels."""
 
 import math
+import re
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +17,11 @@ from drivewm.core.log import Log
 from drivewm.core.rig import Camera, Lidar, Mount, Rig
 from drivewm.data.captions import describe
 from drivewm.data.clips import log_actions
+from drivewm.data.clouds.format import ScanFormat
+from drivewm.data.lidar_log import LidarLog, Trajectory
 from drivewm.data.nuscenes.index import Index
 from drivewm.data.nuscenes.names import official_split
-from drivewm.data.sensors import nearest, read_floats, read_image, standard_points, usable
+from drivewm.data.sensors import displaced, in_ego_frame, nearest, read_image, usable
 
 MATCH_US = 100_000  # cameras run at 12 Hz, out of step with the LiDAR
 LONGEST_DESCRIPTION = 20  # words
@@ -55,7 +58,9 @@ def find_nuscenes(root: Path) -> list[Log]:
                     index, number, split if split in ("train", "val", "test") else None
                 )
     if indices and not logs:
-        raise InputError(f"{root}: has nuScenes' tables, but none of their LiDAR files")
+        scans = np.flatnonzero(indices[0].shots["channel"] == 0)
+        example = f", such as {indices[0].path(scans[0])}" if len(scans) else ""
+        raise InputError(f"{root}: has nuScenes' tables, but none of their LiDAR files{example}")
     return [logs[name] for name in sorted(logs)]
 
 
@@ -63,7 +68,7 @@ def _pose(record: Any) -> Array:
     return poses_from_quaternions(np.asarray(record["rotation"]), np.asarray(record["translation"]))
 
 
-class NuScenesLog(Log):
+class NuScenesLog(LidarLog):
     def __init__(self, index: Index, number: int, split: str | None) -> None:
         self.index, self._number, self.split = index, number, split
         self.name, self.description = (index.tables["scenes"][number][key] for key in ("name", "description"))
@@ -71,7 +76,7 @@ class NuScenesLog(Log):
         for channel, name in enumerate(index.tables["channels"][1:], 1):
             rows = index.rows(number, channel)
             rows = rows[index.on_disk[rows]]
-            images[name.lower().removeprefix("cam_")] = np.append(rows, -1)[
+            images[re.sub(r"^cam(era)?_", "", name.lower())] = np.append(rows, -1)[
                 nearest(stamps[rows], stamps[scans], MATCH_US)
             ]
         kept, cameras = usable(index.on_disk[scans], {name: rows >= 0 for name, rows in images.items()})
@@ -85,8 +90,12 @@ class NuScenesLog(Log):
         return self.index.tables["calibrations"][self.index.shots["calibration"][row]]
 
     @cached_property
-    def world_from_ego(self) -> Array:  # type: ignore[override]
-        return _pose(self.index.shots[self.rows])
+    def trajectory(self) -> Trajectory:
+        return Trajectory(_pose(self.index.shots[self.rows]), "ego_pose.json")
+
+    @property
+    def scan_format(self) -> ScanFormat:  # type: ignore[override]
+        return self.index.scan_format
 
     @cached_property
     def rig(self) -> Rig:  # type: ignore[override]
@@ -94,6 +103,7 @@ class NuScenesLog(Log):
         with reading(self.index.version / "calibrated_sensor.json", IndexError):
             for name, rows in self._images.items():
                 lens, size = self._calibration(rows[0]), self.index.shots["size"][rows[0]].tolist()
+                size = size if all(size) else self.image(0, name).shape[1::-1]
                 cameras.append(Camera.calibrated(name, _pose(lens), np.array(lens["camera_intrinsic"]), *size))
             mount = Mount.from_matrix(_pose(self._calibration(self.rows[0])))
         lidar = Lidar(
@@ -128,25 +138,33 @@ class NuScenesLog(Log):
         return np.stack([speed, turning / speed.clip(1.0)], axis=1)
 
     def files(self) -> list[Path]:
-        return [self.index.path(row) for rows in (self.rows, *self._images.values()) for row in rows.tolist()]
+        rows = np.concatenate([self.rows, *self._images.values()]).tolist()
+        return [*map(self.index.path, rows), *self.index.described]
 
     def points(self, index: int) -> Array:
         row = self.rows[index]
-        return standard_points(read_floats(self.index.path(row), 5), _pose(self._calibration(row)), 255)
+        return in_ego_frame(self.scan_format.read(self.index.path(row)), _pose(self._calibration(row)))
 
     def image(self, index: int, camera: str) -> Array:
         return read_image(self.index.path(self._images[camera][index]))
 
+    def camera(self, index: int, name: str) -> Camera:
+        camera, shot = super().camera(index, name), self.index.shots[self._images[name][index]]
+        return displaced(camera, self.world_from_ego[index], _pose(shot)) if shot["rotation"].any() else camera
+
+    def guesses(self) -> dict[str, Any]:
+        return super().guesses() | {"lidar": self.index.tables["channels"][0]}
+
     def samples(self) -> dict[int, str]:
         """The sample token of each keyframe, by index."""
         shots = self.index.shots[self.rows]
-        return {index: shots["sample"][index].decode() for index in np.flatnonzero(shots["key"]).tolist()}
+        tokens = self.index.samples[shots["sample"]]
+        return {index: tokens[index].decode() for index in np.flatnonzero(shots["key"]).tolist()}
 
     def all_samples(self) -> list[str]:
         """Also of the keyframes that are not on disk."""
-        return [
-            token.decode() for token in np.unique(self.index.shots["sample"][self.index.rows(self._number, 0)])
-        ]
+        numbers = self.index.shots["sample"][self.index.rows(self._number, 0)]
+        return [token.decode() for token in np.unique(self.index.samples[numbers])]
 
     def labelled(self) -> Array:
         return np.flatnonzero(self.index.shots["key"][self.rows] & bool(len(self.index.labels)))

@@ -10,28 +10,31 @@ import numpy as np
 
 from drivewm.core.errors import InputError, reading
 from drivewm.core.geometry import Array
+from drivewm.data.clouds.settings import SETTINGS_FILE
 from drivewm.data.nuscenes.names import label_of
 
-TOKEN, LIDAR = "S36", "LIDAR_TOP"
+LIDAR = "LIDAR_TOP"
 CHUNK = 100_000
 # One row for each scan or image, sorted by scene, channel and time.
 SHOT = np.dtype(
     [
         ("scene", "i4"),
         ("channel", "i4"),
-        ("time", "i8"),
+        ("time", "f8"),  # microseconds
+        ("pose", "i8"),
         ("calibration", "i4"),
         ("size", "i4", 2),
         ("key", "?"),
-        ("sample", TOKEN),
+        ("sample", "i4"),
         ("folder", "i4"),
         ("rotation", "f8", 4),
         ("translation", "f8", 3),
     ]
 )
+POSE = np.dtype([("key", "i8"), ("rotation", "f8", 4), ("translation", "f8", 3)])
 LABEL = np.dtype(
     [
-        ("sample", TOKEN),
+        ("sample", "i4"),
         ("instance", "i4"),
         ("label", "S32"),
         ("size", "f4", 3),
@@ -43,7 +46,7 @@ LABEL = np.dtype(
 
 def _convert(version: Path, table: str, convert: Callable[[dict[str, Any]], Any]) -> Iterator[Any]:
     path = version / f"{table}.json"
-    with reading(path, ijson.JSONError, TypeError), path.open("rb") as file:
+    with reading(path, ijson.JSONError, TypeError, AttributeError), path.open("rb") as file:
         for row in ijson.items(file, "item", use_float=True):
             try:
                 yield convert(row)
@@ -55,89 +58,136 @@ def _lookup(version: Path, table: str, convert: Callable[[dict[str, Any]], Any])
     return dict(_convert(version, table, lambda row: (row["token"], convert(row))))
 
 
-def _array(version: Path, table: str, convert: Callable[[dict[str, Any]], Any], dtype: Any) -> Array:
+def _chunks(version: Path, table: str, convert: Callable[[dict[str, Any]], Any], dtype: Any) -> Iterator[Array]:
     """Rows that convert to None are left out."""
-    rows, chunks = filter(None, _convert(version, table, convert)), [np.zeros(0, dtype)]
+    rows = filter(None, _convert(version, table, convert))
     while chunk := list(islice(rows, CHUNK)):
         with reading(version / f"{table}.json", TypeError, OverflowError):
-            chunks.append(np.array(chunk, dtype))
-    return np.concatenate(chunks)
+            yield np.array(chunk, dtype)
 
 
-def read_tables(version: Path) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The small tables as plain data, and the arrays "shots", "files" and "labels"."""
+def _array(version: Path, table: str, convert: Callable[[dict[str, Any]], Any], dtype: Any) -> Array:
+    return np.concatenate([np.zeros(0, dtype), *_chunks(version, table, convert, dtype)])
+
+
+def _choose_lidar(version: Path, lidars: set[str], wanted: str | None) -> str:
+    """The wanted channel; or else the only one, nuScenes' own, or the one that joins all the others."""
+    preferred = [wanted] if wanted else [*lidars] if len(lidars) == 1 else [LIDAR, "LIDAR_CONCAT"]
+    if chosen := next((name for name in preferred if name in lidars), None):
+        return chosen
+    if not lidars:
+        raise InputError(f"{version / 'sensor.json'}: has no calibrated sensor whose modality is lidar")
+    raise InputError(
+        f"{version / 'sensor.json'}: has the LiDARs {', '.join(sorted(lidars))}; "
+        f"name one with `lidar:` in {version.parent / SETTINGS_FILE}"
+    )
+
+
+def read_tables(version: Path, lidar: str | None) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The small tables as plain data, and the arrays "shots", "files", "samples" and "labels"."""
     scenes = _lookup(
         version, "scene", lambda row: {"name": row["name"], "description": row.get("description", "")}
     )
     scene_numbers = {token: number for number, token in enumerate(scenes)}
     scene_of = _lookup(version, "sample", lambda row: scene_numbers[row["scene_token"]])
-    sensors = _lookup(version, "sensor", lambda row: (row["channel"], row["modality"]))
+    samples = {token: number for number, token in enumerate(scene_of)}
+    sensors = _lookup(version, "sensor", lambda row: (row["channel"], row["modality"].lower()))
+    fitted = _lookup(version, "calibrated_sensor", lambda row: sensors[row["sensor_token"]]).values()
     channels = [
-        LIDAR,
-        *sorted(
-            {name for name, kind in sensors.values() if kind == "camera"}, key=lambda n: (n != "CAM_FRONT", n)
-        ),
+        _choose_lidar(version, {name for name, kind in fitted if kind == "lidar"}, lidar),
+        *sorted({name for name, kind in fitted if kind == "camera"}, key=lambda n: (n != "CAM_FRONT", n)),
     ]
 
     def calibration(row: dict[str, Any]) -> dict[str, Any]:
-        name, kept = sensors[row["sensor_token"]][0], ("translation", "rotation", "camera_intrinsic")
-        return {"channel": channels.index(name) if name in channels else -1, **{key: row[key] for key in kept}}
+        name = sensors[row["sensor_token"]][0]
+        return {
+            "channel": channels.index(name) if name in channels else -1,
+            **{key: row[key] for key in ("translation", "rotation")},
+            "camera_intrinsic": row.get("camera_intrinsic"),
+        }
 
     calibrations = _lookup(version, "calibrated_sensor", calibration)
     calibration_numbers = {token: number for number, token in enumerate(calibrations)}
     folders: dict[str, int] = {}
     files: list[bytes] = []
-    posed: dict[str, list[int]] = {}  # the scans that each ego pose belongs to
 
     def shot(row: dict[str, Any]) -> tuple[Any, ...] | None:
         token = row["calibrated_sensor_token"]
         channel = calibrations[token]["channel"]
         if channel < 0:
             return None
-        if channel == 0:
-            posed.setdefault(row["ego_pose_token"], []).append(len(files))
-        folder, _, name = row["filename"].rpartition("/")
+        folder, _, name = row["filename"].replace("\\", "/").rpartition("/")
         files.append(name.encode())
-        where = (scene_of[row["sample_token"]], channel, row["timestamp"], calibration_numbers[token])
+        # Millions of tokens would take a gigabyte, and their hashes serve as well to find the poses by.
+        when = (row["timestamp"], hash(str(row["ego_pose_token"])), calibration_numbers[token])
         what = (
-            (row["width"], row["height"]),
+            (row.get("width") or 0, row.get("height") or 0),
             row["is_key_frame"],
-            row["sample_token"],
+            samples[row["sample_token"]],
             folders.setdefault(folder, len(folders)),
         )
-        return *where, *what, (0, 0, 0, 0), (0, 0, 0)
+        return scene_of[row["sample_token"]], channel, *when, *what, (0, 0, 0, 0), (0, 0, 0)
 
     shots = _array(version, "sample_data", shot, SHOT)
-
-    def place(row: dict[str, Any]) -> None:
-        for number in posed.pop(row["token"], ()):
-            shots["rotation"][number], shots["translation"][number] = row["rotation"], row["translation"]
-
-    for _ in _convert(version, "ego_pose", place):
-        pass
-    if posed:
-        raise InputError(f"{version / 'ego_pose.json'}: has no row {next(iter(posed))}, which a scan needs")
+    if len(unposed := np.flatnonzero(~_add_poses(version, shots) & (shots["channel"] == 0))):
+        raise InputError(f"{version / 'ego_pose.json'}: has no row for the scan {files[unposed[0]].decode()}")
     order = np.lexsort((shots["time"], shots["channel"], shots["scene"]))
+    shots = shots[order]
+    shots["time"] *= _microseconds_per_tick(shots)
     small = {
         "scenes": list(scenes.values()),
         "channels": channels,
         "calibrations": list(calibrations.values()),
         "folders": list(folders),
     }
-    return small, {"shots": shots[order], "files": np.array(files, "S")[order], "labels": _labels(version)}
+    return small, {
+        "shots": shots,
+        "files": np.array(files, "S")[order],
+        "samples": np.array([str(token).encode() for token in samples], "S"),
+        "labels": _labels(version, samples),
+    }
 
 
-def _labels(version: Path) -> Array:
+def _add_poses(version: Path, shots: Array) -> Array:
+    """Give each scan and picture the ego pose of its own moment. Returns which of them have one."""
+    found = np.zeros(len(shots), bool)
+    order = shots["pose"].argsort()
+    wanted = shots["pose"][order]
+    for poses in _chunks(
+        version, "ego_pose", lambda row: (hash(str(row["token"])), row["rotation"], row["translation"]), POSE
+    ):
+        poses = poses[poses["key"].argsort()]
+        match = poses["key"].searchsorted(wanted).clip(max=len(poses) - 1)
+        hit = poses["key"][match] == wanted
+        for field in ("rotation", "translation"):
+            shots[field][order[hit]] = poses[field][match[hit]]
+        found[order[hit]] = True
+    return found
+
+
+def _microseconds_per_tick(shots: Array) -> float:
+    """nuScenes counts microseconds. Some exports count in another unit, which the time between scans shows."""
+    scans = shots["channel"] == 0
+    steps = np.diff(shots["time"][scans])[np.diff(shots["scene"][scans]) == 0]
+    step = np.median(steps) if len(steps) else 0
+    return 1 if step == 0 else 1e6 if step < 20 else 1e3 if step < 5e3 else 1 if step < 2e7 else 1e-3
+
+
+def _labels(version: Path, samples: dict[str, int]) -> Array:
+    if not (version / "sample_annotation.json").exists():  # as in some test sets
+        return np.zeros(0, LABEL)
     categories = _lookup(version, "category", lambda row: label_of(row["name"]))
     labels = _lookup(version, "instance", lambda row: categories[row["category_token"]])
     numbers = {token: number for number, token in enumerate(labels)}
 
-    def label(row: dict[str, Any]) -> tuple[Any, ...]:
+    def label(row: dict[str, Any]) -> tuple[Any, ...] | None:
+        if row["sample_token"] not in samples:  # a cut of a data set may keep the whole of this table
+            return None
         (width, length, height), instance = row["size"], row["instance_token"]
         return (
-            row["sample_token"],
+            samples[row["sample_token"]],
             numbers[instance],
-            labels[instance],
+            labels[instance].encode(),
             (length, width, height),
             row["rotation"],
             row["translation"],

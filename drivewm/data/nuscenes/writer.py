@@ -17,7 +17,7 @@ from drivewm.core.files import write_json
 from drivewm.core.geometry import Array, move_cloud, pose
 from drivewm.core.log import Log
 from drivewm.core.progress import track
-from drivewm.core.rig import OPTICAL_FROM_CAMERA
+from drivewm.core.rig import OPTICAL_FROM_CAMERA, Camera
 from drivewm.data.nuscenes.names import CATEGORIES, detection_name
 from drivewm.data.nuscenes.tables import LIDAR
 
@@ -61,6 +61,19 @@ def _keyframes(log: Log) -> list[int]:
     return chosen
 
 
+def _channel(camera: Camera) -> str:
+    return f"CAM_{camera.name.upper()}"
+
+
+def _ego_poses(log: Log, index: int) -> dict[str, Array]:
+    """`world_from_ego` at the moment when each channel of a frame fired."""
+    poses = {LIDAR: log.world_from_ego[index]}
+    for camera in log.rig.cameras:
+        world_from_camera = poses[LIDAR] @ log.camera(index, camera.name).mount.ego_from_sensor
+        poses[_channel(camera)] = world_from_camera @ np.linalg.inv(camera.mount.ego_from_sensor)
+    return poses
+
+
 class _Writer:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -97,13 +110,10 @@ class _Writer:
                 "sample_token": sample["token"],
                 "is_key_frame": index in keyframes,
             }
+            poses = _ego_poses(log, index)
             for channel, fields in self._sensor_files(log, index, name, shot).items():
-                ego = self.add(
-                    "ego_pose",
-                    (name, channel, index),
-                    timestamp=stamps[index],
-                    **placement(log.world_from_ego[index]),
-                )
+                where = placement(poses[channel])
+                ego = self.add("ego_pose", (name, channel, index), timestamp=stamps[index], **where)
                 chains[channel].append(
                     self.add("sample_data", (name, channel, index), ego_pose_token=ego["token"], **shot, **fields)
                 )
@@ -161,9 +171,7 @@ class _Writer:
             )
             lens = [[focal, 0, across - 0.5], [0, focal, down - 0.5], [0, 0, 1]]
             ego_from_optical = camera.mount.ego_from_sensor @ OPTICAL_FROM_CAMERA.T
-            image.save(
-                describe(f"CAM_{camera.name.upper()}", "jpg", ego_from_optical, lens, image.size), quality=95
-            )
+            image.save(describe(_channel(camera), "jpg", ego_from_optical, lens, image.size), quality=95)
         return rows
 
     def _annotations(self, log: Log, index: int, boxes: Array, scene: str, sample: Row) -> list[Row]:

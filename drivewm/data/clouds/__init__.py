@@ -1,0 +1,1 @@
+"""Point clouds as people have them: their files, and what the files leave unsaid."""
