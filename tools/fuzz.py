@@ -26,7 +26,7 @@ from benchmarks.real_data import DATA
 import drivewm
 from drivewm.core.errors import InputError
 from drivewm.core.scenario import Scenario
-from drivewm.data.telemetry import read_telemetry
+from drivewm.data.telemetry import Telemetry
 from drivewm.evaluation.suites import load_routes
 from drivewm.sim.expert import Expert
 from drivewm.sim.maps.generator import generate_town
@@ -146,7 +146,7 @@ def kitti(folder: Path, rng: random.Random) -> None:
 
 
 def telemetry(folder: Path, rng: random.Random) -> None:
-    assert np.isfinite(read_telemetry(_written(folder / "trip.csv", damaged(TELEMETRY, rng)))).all()
+    assert np.isfinite(Telemetry.read(_written(folder / "trip.csv", damaged(TELEMETRY, rng))).rows).all()
 
 
 def scans(folder: Path, rng: random.Random) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drivewm.core.action import MAX_CURVATURE, MAX_SPEED
+from drivewm.core.action import MAX_CURVATURE, MAX_SPEED, STANDSTILL
 from drivewm.core.errors import InputError, reading
 from drivewm.core.files import read_text
 from drivewm.core.geometry import Array
@@ -34,7 +34,7 @@ OTHER_SPELLINGS = {
     "1/m": "/m m-1 perm rad/m 1/м",
     "1/km": "km-1 rad/km",
 }
-DROPPED = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--"}
+DROPPED = {"", "nan", "-nan", "na", "n/a", "#n/a", "#div/0!", "null", "none", "-", "--"}
 HEADER_WITHIN = 50  # rows
 
 
@@ -133,8 +133,10 @@ def _check_unit(name: str, unit: str | None, text: str, source: object) -> None:
 
 
 def _holds_units(row: list[str], columns: dict[str, Column]) -> bool:
-    cells = [cell for column in columns.values() if (cell := _cell(row, column))]
-    return bool(cells) and not any(re.fullmatch(r"[\d\s.,:eE+\N{MINUS SIGN}-]+", cell) for cell in cells)
+    """Whether this first row has no number in it, and is not a dropped sample either."""
+    cells = [row[column.place].strip().lower() for column in columns.values() if column.place < len(row)]
+    numeric = any(re.fullmatch(r"[\s.,+\N{MINUS SIGN}-]*\d[\d\s.,:e+-]*", cell) for cell in cells)
+    return not numeric and any(cell == "-" or cell not in DROPPED for cell in cells)
 
 
 def _with_units(columns: dict[str, Column], row: list[str], source: str) -> dict[str, Column]:
@@ -166,13 +168,18 @@ def _sample(row: list[str], width: int, columns: dict[str, Column], untimed_s: f
         name: _number(_cell(row, column)) * UNITS[name].get(column.unit or "", 1)
         for name, column in columns.items()
     }
+    if abs(values["speed"]) < STANDSTILL and math.isnan(values["curvature"]):  # it is a yaw rate over a speed
+        values["curvature"] = 0.0
     if abs(values["speed"]) > MAX_SPEED or abs(values["curvature"]) > MAX_CURVATURE:
         raise ValueError(f"speed must be within {MAX_SPEED:g} m/s, and curvature within {MAX_CURVATURE:g} /m")
     return values.get("time", untimed_s), values["speed"], values["curvature"]
 
 
 def _number(cell: str) -> float:
-    value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-") or "nan")
+    try:
+        value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-") or "nan")
+    except ValueError:
+        raise ValueError(f"could not convert {cell!r} to a number; write it as in -1234.5") from None
     if math.isinf(value):
         raise ValueError(f"{cell!r} is not a finite number")
     return value

@@ -23,6 +23,12 @@ def test_telemetry_as_people_save_it(tmp_path, text):
     assert np.allclose(read_telemetry(tmp_path / "a.csv"), [[0, 10, 0.01], [1.5, 5, -0.02]])
 
 
+def test_a_standing_car_needs_no_curvature(tmp_path):
+    (tmp_path / "a.csv").write_text("time,speed,curvature\n-,-,-\n0,0,#DIV/0!\n1,2,#DIV/0!")
+    telemetry = Telemetry.read(tmp_path / "a.csv")
+    assert (telemetry.rows.tolist(), telemetry.dropped) == ([[0, 0, 0]], 1)
+
+
 @given(
     st.lists(st.tuples(st.floats(0, 50), st.sampled_from([None, "", "NaN", "null"])), max_size=8),
     st.sampled_from([("m/s", 1), ("km/h", 3.6), ("MPH", 1 / 0.44704)]),

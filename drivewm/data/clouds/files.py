@@ -13,7 +13,8 @@ from drivewm.data.clouds.packing import Packing
 
 LIBRARIES = {".pcd": ("pypcd4",), ".las": ("laspy",), ".laz": ("laspy", "lazrs")}
 INTENSITY_NAMES = ("intensity", "scalar_intensity", "intensities", "reflectance", "reflectivity", "remission", "i")
-MOST_COLUMNS = 32
+MOST_COLUMNS, MOST_PCD_VALUES = 32, 4096  # for each point
+FURTHEST = 1e8
 
 
 def read_values(path: Path, packing: Packing) -> Array:
@@ -35,7 +36,7 @@ def column_names(values: Array, intensity_column: int | None) -> list[str] | lis
         return [names[name] for name in ("x", "y", "z", *INTENSITY_NAMES) if name in names][:4]
     if values.ndim != 2 or not 3 <= values.shape[1] <= MOST_COLUMNS or values.dtype.kind not in "fiu":
         raise ValueError(f"expected one row of x, y, z and intensity for each point, found shape {values.shape}")
-    return [0, 1, 2, intensity_column] if intensity_column in range(3, values.shape[1]) else [0, 1, 2]
+    return [0, 1, 2, intensity_column] if intensity_column and intensity_column < values.shape[1] else [0, 1, 2]
 
 
 def cloud_of(values: Array, intensity_column: int | None) -> Array:
@@ -49,8 +50,8 @@ def cloud_of(values: Array, intensity_column: int | None) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         for row, column in zip(cloud, columns):
             row[:] = column
-    # Drivers write a ray with no return as NaN, or as the origin.
-    returned = np.isfinite(cloud).all(axis=0) & cloud[:3].any(axis=0)
+    # Drivers write a ray with no return as NaN, as the largest float, or as the origin.
+    returned = (abs(cloud[:3]) < FURTHEST).all(axis=0) & cloud[:3].any(axis=0) & np.isfinite(cloud[3])
     return (cloud if returned.all() else cloud[:, returned]).T
 
 
@@ -102,6 +103,8 @@ def _plain_pcd(raw: bytes) -> bytes:
     if lacking := [key for key in (b"FIELDS", b"SIZE", b"TYPE", b"WIDTH") if not header.get(key)]:
         raise ValueError(f"has no {lacking[0].decode()} line")
     counts = header.setdefault(b"COUNT", [b"1"] * len(header[b"FIELDS"]))
+    if sum(abs(int(count)) for count in counts) > MOST_PCD_VALUES:
+        raise ValueError(f"has more than {MOST_PCD_VALUES} values for each point")
     lines = [
         b" ".join([key, *(word for word, count in zip(header[key], counts, strict=True) if int(count))])
         for key in (b"FIELDS", b"SIZE", b"TYPE", b"COUNT")

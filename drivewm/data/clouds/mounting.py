@@ -14,6 +14,7 @@ from drivewm.data.clouds.settings import SETTINGS_FILE
 NEARBY, OWN_BODY = 25.0, 2.5  # metres from the sensor
 FITTED_POINTS, TRIED_PLANES = 2000, 400
 THICKNESS = 0.12  # of the ground, either side of its plane
+NARROWEST = 0.5  # the standard deviation across the ground
 LEAST_GROUND, MOST_BURIED = 0.06, 0.08  # shares of the nearby returns
 STEEPEST, SLIGHT_TILT = math.radians(40), math.radians(5)  # a road's camber accounts for a slight one
 HEIGHT_TOLERANCE, LOWEST_SENSOR, HIGHEST_SENSOR = 0.3, 0.7, 5.0
@@ -42,11 +43,13 @@ def find_ground(cloud: Array, up: Sequence[float] = (0, 0, 1)) -> Ground | None:
     possible = ((normals * up).sum(axis=1) > math.cos(STEEPEST)) & (heights > -HEIGHT_TOLERANCE)
     above = np.einsum("pi,ni->pn", normals[possible], points) + heights[possible, None]
     on = (abs(above) < THICKNESS) & ((above < -0.5).mean(axis=1, keepdims=True) < MOST_BURIED)
-    if on.mean(axis=1).max(initial=0) < LEAST_GROUND:
+    if on.sum(axis=1).max(initial=0) < max(LEAST_GROUND * len(points), 10):
         return None
     ground = points[on[on.sum(axis=1).argmax()]]
-    normal = np.linalg.eigh(np.cov(ground.T)).eigenvectors[:, 0]
-    normal *= np.sign(normal @ up)
+    variances, axes = np.linalg.eigh(np.cov(ground.T))
+    if variances[1] < NARROWEST**2:  # a row of points lies in any number of planes
+        return None
+    normal = axes[:, 0] * np.sign(axes[:, 0] @ up)
     return Ground(normal, -float(ground.mean(axis=0) @ normal), len(ground) / len(points))
 
 

@@ -14,9 +14,9 @@ class FormatSettings(Settings):
 
     columns: int | None = Field(None, ge=3, le=MOST_COLUMNS)  # values for each point of a .bin file
     intensity_column: int | None = Field(3, ge=3, lt=MOST_COLUMNS)  # counted from 0, where columns have no names
-    full_intensity: PositiveFloat | None = None
+    full_intensity: float | None = Field(None, ge=1e-6, le=1e12)
     left_handed: bool | None = None  # if so, y is negated
-    unit: PositiveFloat = 1.0  # in metres
+    unit: float = Field(1.0, ge=1e-6, le=1e3)  # in metres
     lidar: str | None = None  # the topic or the channel, where there are several
 
 
