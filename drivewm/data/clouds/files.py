@@ -50,8 +50,8 @@ def cloud_of(values: Array, intensity_column: int | None) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         for row, column in zip(cloud, columns):
             row[:] = column
-    # Drivers write a ray with no return as NaN, as the largest float, or as the origin.
-    returned = (abs(cloud[:3]) < FURTHEST).all(axis=0) & cloud[:3].any(axis=0) & np.isfinite(cloud[3])
+        # Drivers write a ray with no return as NaN, as the largest float, or as the origin.
+        returned = (abs(cloud[:3]) < FURTHEST).all(axis=0) & cloud[:3].any(axis=0) & np.isfinite(cloud[3])
     return (cloud if returned.all() else cloud[:, returned]).T
 
 

@@ -1,10 +1,10 @@
 """`scans.yaml`, in which a user says what the scans' files cannot. Whatever it leaves out is guessed."""
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, field_validator
 
 from drivewm.core.rig import Mount
 from drivewm.core.settings import Settings
-from drivewm.data.clouds.files import MOST_COLUMNS
+from drivewm.data.clouds.files import FURTHEST, MOST_COLUMNS
 
 SETTINGS_FILE = "scans.yaml"
 
@@ -24,4 +24,11 @@ class ScanSettings(FormatSettings):
     """Also where the LiDAR sits and how fast it turns, for the layouts that do not say."""
 
     mount: Mount | None = None
-    rate_hz: PositiveFloat | None = None
+    rate_hz: float | None = Field(None, ge=1e-3, le=1e4)
+
+    @field_validator("mount")
+    @classmethod
+    def _check_mount(cls, mount: Mount | None) -> Mount | None:
+        if mount and max(map(abs, (mount.x, mount.y, mount.z))) >= FURTHEST:
+            raise ValueError("is too far from the vehicle")
+        return mount
