@@ -62,6 +62,12 @@ def test_another_cars_lidar_is_put_at_its_own_height(tmp_path, height):
     assert np.allclose(open_data(tmp_path).logs[0].points(0), street() * (1, 1, 1, 0), atol=0.01)
 
 
+def test_settings_in_the_root_override_the_guesses(tmp_path):
+    write_objects(tmp_path / "training")
+    write(tmp_path / "scans.yaml", "full_intensity: 2\nmount: {x: 0.81, y: -0.32, z: 2.73}")
+    assert np.allclose(open_data(tmp_path).logs[0].points(0), street() * (1, 1, 1, 0.5) + (0, 0, 1, 0), atol=1e-5)
+
+
 def test_lists_and_folders_give_the_splits(tmp_path):
     write_objects(tmp_path / "listed/training", names=("a", "b", "007"))
     write(tmp_path / "listed/ImageSets/train.txt", "7\na\ngone\n")

@@ -72,6 +72,8 @@ def find_kitti_raw(root: Path) -> list[Log]:
 
 
 class RawLog(KittiLog):
+    root_from_folder = "../.."
+
     def __init__(self, drive: Path) -> None:
         super().__init__(drive.name, drive, "velodyne_points/data")
         self.time_by(drive / "velodyne_points/timestamps.txt")
@@ -96,6 +98,8 @@ def find_kitti_odometry(root: Path) -> list[Log]:
 
 
 class OdometryLog(KittiLog):
+    root_from_folder = "../.."
+
     def __init__(self, sequence: Path) -> None:
         super().__init__(sequence.name, sequence, "velodyne")
         self.time_by(sequence / "times.txt")
@@ -116,7 +120,7 @@ def find_kitti_object(root: Path) -> list[Log]:
     logs: list[Log] = []
     for scans in _with_scans(root, "velodyne", "training/velodyne", "*/velodyne"):
         folder = scans.parent
-        if not (folder / "calib").is_dir() and not find_folder(folder, LABEL_FOLDERS, TEXT):
+        if not (folder / "calib").is_dir() and not (folder / "label_2").is_dir():
             continue  # only a folder of scans
         lists = [folder.parent / "ImageSets" / f"{split}.txt" for split in ("train", "val")]
         if folder.name == "training" and all(path.exists() for path in lists):

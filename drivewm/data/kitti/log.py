@@ -36,14 +36,17 @@ def colour_camera(ego_from_rectified: Array, projection: Array, shape: tuple[int
 
 
 class KittiLog(LidarLog):
+    root_from_folder = ".."
+
     def __init__(self, name: str, folder: Path, scans: str, listed: Sequence[str] | None = None) -> None:
         """`scans` is a path in `folder`, such as "velodyne/0001". Images lie as deep in their own folder.
 
         `listed` names the frames that the log should have; by default, those of its scans.
         """
         self.name, self._folder, inner = name, folder, scans.partition("/")[2]
+        root = (folder / self.root_from_folder).resolve()
         self.settings, self._described = nearest_settings(
-            ScanSettings, SETTINGS_FILE, folder.absolute() / scans, folder.absolute().parent
+            ScanSettings, SETTINGS_FILE, folder.resolve() / scans, root
         )
         self._scans = by_frame(folder / scans, SCAN_SUFFIXES)
         images = find_folder(folder, list(IMAGE_FOLDERS), IMAGE_SUFFIXES, inner)
