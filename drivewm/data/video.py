@@ -85,13 +85,20 @@ class Video:
                     yield av.Packet(file.read(size))
             return
         wanted = self._packets[start]
+        shared = (self._packets["place"][max(start - 1, 0) : start + 2] == wanted["place"]).sum() > 1
+
+        def is_earlier(packet: Any) -> bool:
+            """Small packets can share a place in the file, and then their timestamps tell them apart."""
+            place = _identity(packet)[0]
+            return place < wanted["place"] or (shared and place == wanted["place"] and packet.pts != wanted["pts"])
+
         if start and wanted["place"] >= 0:
             # Some containers land a little late, so a seek may have to aim at an earlier packet.
             for aim in self._packets[[start, max(start - DECODE_AHEAD, 0)]]:
                 container.seek(
                     int(np.nan_to_num(np.fmin(aim["pts"], aim["dts"]))), stream=container.streams.video[0]
                 )
-                packets = dropwhile(lambda packet: _identity(packet)[0] < wanted["place"], _packets_of(container))
+                packets = dropwhile(is_earlier, _packets_of(container))
                 if (first := next(packets, None)) and _identity(first) == (wanted["place"], wanted["size"]):
                     yield from chain([first], packets)
                     return

@@ -42,6 +42,7 @@ def x265(parameters=""):
         ("a.mp4", x264("bframes=0:intra-refresh=1")),
         *((f"a.{suffix}", x265()) for suffix in ("mp4", "ts", "hevc")),
         ("a.avi", ("mpeg4", {"bf": "2", "g": "10", "qmax": "2"})),
+        ("a.wmv", ("wmv2", {"g": "1", "qmax": "2"})),
         ("a.mpg", ("mpeg2video", {"bf": "2", "g": "10", "qmax": "2"})),
     ],
 )
