@@ -6,8 +6,9 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,21 +21,48 @@ MOST_TEXT_BYTES = 64 << 20  # parsed, it can take thirty times the memory
 
 
 def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+
+
+def _scratch(folder: Path, name: str) -> Path:
+    return folder / f"{PARTIAL}{secrets.token_hex(4)}-{name}"
+
+
+def _is_empty_folder(path: Path) -> bool:
+    """What a killed run had half written does not count."""
+    return path.is_dir() and all(child.name.startswith(PARTIAL) for child in path.iterdir())
+
+
+def _flush(path: Path) -> None:
+    """Without this, a power cut could leave a file's new name without its contents."""
+    path.chmod(path.stat().st_mode | stat.S_IWUSR)  # a copy of a read-only file is read-only
+    with path.open("r+b") as file:  # Windows flushes only what is open for writing
+        os.fsync(file.fileno())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, for a file or a folder, that becomes `path` once the block has succeeded."""
-    scratch = path.with_name(f"{PARTIAL}{secrets.token_hex(4)}-{path.name}")
+    """Yield a scratch path, for a file or a folder, that becomes `path` once the block has succeeded.
+
+    An empty folder at `path` is filled and not replaced: it may be the working folder, a link or a mounted disk.
+    """
+    with reading(path):
+        target = path if path.exists() else path.resolve()  # a link may lead to what is yet to be made
+        filling = _is_empty_folder(target)
+    scratch = _scratch(target if filling else target.parent, target.name)
     with reading(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield scratch
-        if scratch.is_file():  # or a power cut could leave the new name without the contents
-            with scratch.open("rb") as file:
-                os.fsync(file.fileno())
-        scratch.replace(path)
+        if scratch.is_file():
+            if target.is_dir():
+                raise InputError(f"{path}: is a folder, where a file is to be written")
+            _flush(scratch)
+        if filling:
+            for child in sorted(scratch.iterdir()):
+                child.replace(target / child.name)
+        else:
+            scratch.replace(target)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
@@ -43,9 +71,16 @@ def replacing(path: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
+def discard(folder: Path, *names: str) -> None:
+    """Remove files or folders in the order given. Each goes at once, so a kill never leaves part of one."""
+    for name in names:
+        with suppress(FileNotFoundError):
+            _remove((folder / name).replace(_scratch(folder, name)))
+
+
 def fresh(path: Path) -> Path:
     """Refuse to write where the user has a file, or a folder with anything in it."""
-    if path.exists() and (path.is_file() or any(path.iterdir())):
+    if path.exists() and not _is_empty_folder(path):
         raise InputError(f"{path}: already exists; remove it, or use another --out")
     return path
 
@@ -70,9 +105,19 @@ def read_text(path: Path) -> str:
         return read_up_to(path, MOST_TEXT_BYTES).decode("utf-8-sig")
 
 
+def unique_keys[K, V](pairs: Iterable[tuple[K, V]]) -> dict[K, V]:
+    """A dictionary that refuses a repeated key, where `dict` would drop the first value without a word."""
+    values: dict[K, V] = {}
+    for key, value in pairs:
+        if key in values:
+            raise ValueError(f"the key {key!r} is given twice")
+        values[key] = value
+    return values
+
+
 def read_json(path: Path) -> Any:
     with reading(path):
-        return json.loads(read_up_to(path, MOST_TEXT_BYTES))
+        return json.loads(read_up_to(path, MOST_TEXT_BYTES), object_pairs_hook=unique_keys)
 
 
 def check_version(path: Path, header: Any, kind: str, newest: int) -> None:
@@ -110,19 +155,27 @@ def differences(wanted: dict[str, Any], stored: dict[str, Any], prefix: str = ""
             yield f"{prefix}{key} ({stored.get(key)}, now {value})"
 
 
-def claim(folder: Path, name: str, settings: dict[str, Any], owned: Sequence[str]) -> None:
+def claim(
+    folder: Path, name: str, settings: dict[str, Any], owned: Sequence[str], restart: bool | None = None
+) -> None:
     """Note a job's settings in its output folder, or check them against the note that an earlier run left.
 
     `owned` are names that the job writes. Without a note, they are somebody else's files.
+    A command that has `--restart` passes it on, and then an earlier run is discarded whatever its settings.
     """
     if not (folder / name).exists():
         if taken := next((folder / other for other in owned if (folder / other).exists()), None):
             raise InputError(f"{taken}: is in the way, and this command did not make it; use another --out")
         write_json(folder / name, settings)
     with reading(folder / name, AttributeError):
-        changed = next(differences(settings, read_json(folder / name)), None)
-    if changed:
-        raise InputError(f"{folder}: holds a run with other {changed}; use another --out")
+        stored = read_json(folder / name)
+        changed = next(differences(settings, stored), None)
+    if restart and stored.keys() & settings.keys():  # a file that only has the note's name is the user's
+        discard(folder, *owned)
+        write_json(folder / name, settings)
+    elif changed:
+        remedy = "use another --out" + ", or --restart to replace it" * (restart is False)
+        raise InputError(f"{folder}: holds a run with other {changed}; {remedy}")
 
 
 def digest(*parts: bytes | memoryview | str) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from drivewm.core.files import unique_keys
 from drivewm.core.settings import Settings
 
 Speed = Annotated[float, Field(gt=0, le=30)]
@@ -119,7 +120,7 @@ class Merge(JunctionHazard):
 
 def _from_json(value: Any) -> Any:
     """An XML attribute holds them as text."""
-    return json.loads(value) if isinstance(value, str) else value
+    return json.loads(value, object_pairs_hook=unique_keys) if isinstance(value, str) else value
 
 
 class Player(Settings):

@@ -11,6 +11,21 @@ from drivewm.core.files import read_up_to
 MOST_BYTES, MOST_VALUES, DEEPEST = 64 << 10, 100_000, 32
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML's own keeps the last of two equal keys without a word."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, lines = super().compose_mapping_node(anchor), dict[str, int]()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            line = key.start_mark.line + 1
+            if key.value in lines:
+                raise ValueError(
+                    f"line {line}: the key {key.value!r} is given twice, first on line {lines[key.value]}"
+                )
+            lines[key.value] = line
+        return node
+
+
 def _check_size(value: Any) -> None:
     """With aliases, a few lines can stand for more than any memory, or hold themselves."""
     level, count = [value], 0
@@ -29,7 +44,7 @@ def parse_yaml(text: str | bytes, source: object) -> Any:
     with reading(
         source, yaml.YAMLError, LookupError, AttributeError
     ):  # a wrong tag, such as `!!int x`, gives these
-        _check_size(value := yaml.safe_load(text))
+        _check_size(value := yaml.load(text, _Loader))
     return value
 
 
