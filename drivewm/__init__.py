@@ -101,4 +101,9 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'drivewm' has no attribute {name!r}")
-    return getattr(import_module("drivewm." + _HOMES.get(name, f"api.{name}")), name)
+    value = getattr(import_module("drivewm." + _HOMES.get(name, f"api.{name}")), name)
+    if not isinstance(value, type):
+        value = import_module("drivewm.api.arguments").taking_single_items(value)
+        value.__module__ = __name__  # where pickle finds this very object, to send it to another process
+    globals()[name] = value
+    return value
