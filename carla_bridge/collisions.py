@@ -12,8 +12,16 @@ from drivewm.sim.world import World
 
 EVENT_WAIT_S = 0.2
 JOLT = 1.5 * FULL_BRAKE * TICK  # m/s lost in a tick
-STRANGERS = -(1 << 30)  # their identities count down from here
+STRANGERS, SCENERY = -(1 << 30), -(1 << 40)  # their identities count down from here
+KINDS = {"static": "static", "traffic": "static", "vehicle": "vehicle", "walker": "pedestrian"}
 NO_SOLIDS = np.zeros((0, 7))
+
+
+def kind_of(type_id: str) -> str | None:
+    """What a collision with this counts as. Of the scenery, the Leaderboard excuses only pavements."""
+    if "sidewalk" in type_id:
+        return None
+    return KINDS.get(type_id.partition(".")[0])
 
 
 def collisions(
@@ -30,11 +38,11 @@ def collisions(
         with suppress(Empty):
             while not found or found[-1].frame < frame:
                 found.append(events.get(timeout=EVENT_WAIT_S))
-    others = {event.other_actor.id: event.other_actor.type_id for event in found}
-    kinds = {"vehicle": "vehicle", "walker": "pedestrian"}
+    others = dict.fromkeys((event.other_actor.id, event.other_actor.type_id) for event in found)
     strangers = [
-        Contact(kinds.get(name.partition(".")[0], "static"), STRANGERS - actor_id)
-        for actor_id, name in others.items()
-        if actor_id not in numbers and "sidewalk" not in name and "road" not in name  # as the Leaderboard has it
+        # All scenery has the id 0, so the Leaderboard tells its pieces apart only by where they were hit.
+        Contact(kind, STRANGERS - actor_id if actor_id else SCENERY - frame)
+        for actor_id, name in others
+        if actor_id not in numbers and (kind := kind_of(name))
     ]
-    return [numbers[actor_id] for actor_id in others if actor_id in numbers], strangers
+    return [numbers[actor_id] for actor_id, _ in others if actor_id in numbers], strangers

@@ -13,3 +13,8 @@ class CarlaConfig(Settings):
     timeout_s: PositiveFloat = 60.0  # for the server to appear, and for each of its answers
     sensor_timeout_s: PositiveFloat = 10.0
     traffic_manager: bool = False  # let CARLA drive the background vehicles. Runs then no longer repeat
+
+    @property
+    def load_timeout_s(self) -> float:
+        """For a server to start, or to load a map. By default it is the ten minutes that Bench2Drive allows."""
+        return 10 * self.timeout_s

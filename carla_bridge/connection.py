@@ -35,15 +35,23 @@ def talking() -> Iterator[None]:
         raise SimulatorLost(" ".join(str(error).split())) from error
 
 
+def release_of(version: str) -> str | None:
+    """The release that a version names. A build from source may report only its commit, and has none."""
+    found = re.match(r"\d+\.\d+\.\d+", version)
+    return found[0] if found else None
+
+
 def check_versions(client: str, server: str, place: str) -> None:
     """Before anything else is asked: a mismatch can abort the process."""
-    own, theirs = (re.sub(r"^(\d+\.\d+\.\d+).*", r"\1", version) for version in (client, server))
-    if theirs not in SUPPORTED:
+    own, theirs = release_of(client), release_of(server)
+    if theirs and theirs not in SUPPORTED:
         raise InputError(f"{place}: CARLA {server} is not supported; use {', '.join(SUPPORTED)}")
-    if own != theirs:
+    if own and theirs and own != theirs:
         raise InputError(
             f"{place}: the server is {server} and the client {client}; install the carla package {theirs}"
         )
+    if not (own and theirs) and client.removesuffix("-dirty") != server.removesuffix("-dirty"):
+        say(f"{place}: the server is {server} and the client {client}; if the client aborts, use that build's own")
 
 
 class Connection:
@@ -80,6 +88,16 @@ class Connection:
             self._client = client
         return self._client
 
+    @contextmanager
+    def loading(self) -> Iterator[carla.Client]:
+        """Yield the client, with the patience that loading a large map needs."""
+        client = self.client
+        client.set_timeout(self.config.load_timeout_s)
+        try:
+            yield client
+        finally:
+            client.set_timeout(self.config.timeout_s)
+
     def identify(self) -> dict[str, str]:
         """What results say of the server."""
         ours = bool(self.client.get_world().get_blueprint_library().filter(MARKER))
@@ -108,12 +126,13 @@ class Connection:
             self._gone = False
             return
         root = os.environ.get("CARLA_ROOT")
-        if root and self.config.host in LOCAL:
+        if root and self.config.host in LOCAL and os.name == "posix":  # the watchdog needs a shell
             self._start(Path(root))
         elif not self._gone:
             say(f"waiting for a CARLA server at {self.place}")
         # Having waited once in vain, it does not wait again for each route that is left.
-        deadline = time.monotonic() + self.config.timeout_s * (not self._gone)
+        patience = self.config.load_timeout_s if self._process else self.config.timeout_s
+        deadline = time.monotonic() + patience * (not self._gone)
         while not self.listening():
             if time.monotonic() > deadline or (self._process and self._process.poll() is not None):
                 self._gone = True

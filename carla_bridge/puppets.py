@@ -10,12 +10,13 @@ from carla_bridge.actors import LOOKS, blueprint_for, transform
 from carla_bridge.axes import upright
 from carla_bridge.server.blueprints import COLOURS
 from drivewm.core.errors import SimulatorLost
-from drivewm.sim.traffic.actors import BARRIER, DRIVER
+from drivewm.sim.traffic.actors import BARRIER, DRIVER, SIZES
 from drivewm.sim.traffic.lights import AMBER, GREEN, RED
 from drivewm.sim.world import World
 
 SHOWN_WITHIN, KEPT_WITHIN = 110.0, 125.0  # metres from the ego
 ALOFT = 100.0  # where they are spawned, since CARLA refuses a place that touches anything
+SMALLEST_HALF, LARGEST_HALF = 0.05, 10.0  # metres, of any side of a road user
 COLOUR_STATES = {
     RED: carla.TrafficLightState.Red,
     AMBER: carla.TrafficLightState.Yellow,
@@ -30,6 +31,16 @@ class Shape(NamedTuple):
     height: float
     lift: float  # of the origin above the ground
     turn: float  # a barrier's model may be long where ours is wide
+
+
+def shape_of(kind: int, box: carla.BoundingBox) -> Shape:
+    """Our usual size stands in for an absurd one. Bicycles have reported no width, and 500 m of height."""
+    turned = kind == BARRIER and box.extent.x > box.extent.y
+    halves = np.array([box.extent.x, box.extent.y, box.extent.z])[[1, 0, 2] if turned else [0, 1, 2]]
+    sound = (halves > SMALLEST_HALF) & (halves < LARGEST_HALF)
+    half_length, half_width, half_height = np.where(sound, halves, SIZES[kind] / 2).tolist()
+    lift = half_height - box.location.z if sound[2] else 0.0
+    return Shape(half_length, half_width, 2 * half_height, lift, turned * np.pi / 2)
 
 
 class Puppet:
@@ -106,12 +117,7 @@ class Puppets:
         """Give our actor the size of CARLA's, so that labels and gaps are true to what the sensors see."""
         kind = int(record["kind"])
         if kind not in self._shapes:
-            box = self._server.get_actor(actor_id).bounding_box
-            turned = kind == BARRIER and box.extent.x > box.extent.y
-            halves = (box.extent.y, box.extent.x) if turned else (box.extent.x, box.extent.y)
-            self._shapes[kind] = Shape(
-                *halves, 2 * box.extent.z, box.extent.z - box.location.z, turned * np.pi / 2
-            )
+            self._shapes[kind] = shape_of(kind, self._server.get_actor(actor_id).bounding_box)
         record["half_length"], record["half_width"], record["height"] = self._shapes[kind][:3]
         return self._shapes[kind]
 

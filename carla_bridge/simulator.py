@@ -11,7 +11,7 @@ from carla_bridge.actors import EGO, blueprint_for, pose_from, transform
 from carla_bridge.axes import ACTOR_FROM_EGO, EGO_FROM_ACTOR, carla_steer, transform_of
 from carla_bridge.collisions import collisions
 from carla_bridge.config import PORTS_APART, CarlaConfig
-from carla_bridge.connection import shared_connection, talking
+from carla_bridge.connection import release_of, shared_connection, talking
 from carla_bridge.managed import ManagedTraffic
 from carla_bridge.puppets import Puppets
 from carla_bridge.sensors import Sensors
@@ -46,8 +46,9 @@ class CarlaSimulator(EmbeddedSimulator):
         self._stage(scenario, rig, privileged)
         self._undo.enter_context(unwinding())
         self._lost = True
-        with talking():
-            self._client, self.name = self._connection.client, self._connection.identify()["simulator"]
+        # A large map goes on loading its tiles during the first ticks after the ego is spawned.
+        with talking(), self._connection.loading() as client:
+            self._client, self.name = client, self._connection.identify()["simulator"]
             self._server = world_of(self._client, self.town)
             self._take_over()
             self._spawn_ego(scenario, rig)
@@ -66,11 +67,17 @@ class CarlaSimulator(EmbeddedSimulator):
         undo.callback(self._quietly, server.freeze_all_traffic_lights, False)
         server.freeze_all_traffic_lights(True)
         self._sky: Weather | None = None
-        self._has_weather = not self._client.get_server_version().startswith("0.10")
+        self._has_weather = not self._on_unreal_5()
         if self._has_weather:
             undo.callback(self._quietly, server.set_weather, server.get_weather())
         else:
             self.unstaged = (*self.unstaged, "weather")
+
+    def _on_unreal_5(self) -> bool:
+        """A build from source names no release. Its ego tells, since 0.10 took the year out of that name."""
+        if release := release_of(self._client.get_server_version()):
+            return release.startswith("0.10")
+        return not self._server.get_blueprint_library().filter(EGO[0])
 
     def _spawn_ego(self, scenario: Scenario, rig: Rig) -> None:
         server, config = self._server, self._config

@@ -41,4 +41,4 @@ def download_maps(client: carla.Client, towns: Iterable[str], folder: Path) -> N
         if (name := server_name(client, town)) is None:
             raise InputError(f"the server has no town {town}; pass --maps with a folder that holds {town}.xodr")
         with replacing(folder / f"{name}.xodr") as scratch:
-            scratch.write_text(world_named(client, name).get_map().to_opendrive(), encoding="utf-8")
+            scratch.write_bytes(world_named(client, name).get_map().to_opendrive().encode())

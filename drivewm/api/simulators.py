@@ -64,9 +64,9 @@ def _meet_server(job: tuple[CarlaConfig, list[str], Path]) -> None:
     config, towns, answer = job
     connection = Connection(config, 1)
     try:
-        with talking():
+        with talking(), connection.loading() as client:
             about = connection.identify()
-            download_maps(connection.client, towns, _maps_folder(about))
+            download_maps(client, towns, _maps_folder(about))
     except SimulatorLost as error:
         raise InputError(f"{error}; start one, or `drivewm serve`, or set CARLA_ROOT") from error
     finally:
