@@ -8,7 +8,9 @@ from drivewm.core.hazards import HAZARDS
 from drivewm.scenarios.template import Template
 
 LONGEST = 1000
-NUMBER = r"(\d+(?:\.\d+)?)"
+# A number stands by itself. After a sign or any other symbol it means something else, and is left to be refused.
+NUMBER = r"(?<![^\s(:+])(?<![^\w\s(:)] )(\d+(?:\.\d+)?|\.\d+)"
+CLAUSE_END = r"\bthen\b|\band\b|;|[,.](?!\d)"
 ACTORS = {
     "truck": r"trucks?|lorry|lorries",
     "car": r"cars?|vehicles?",
@@ -116,11 +118,16 @@ def read_sentence(sentence: str) -> Template:
     if weather := _weather(words):
         values["weather"] = weather
 
-    clauses = list(map(_Words, re.split(r"\bthen\b|\band\b|[,;]|\.(?!\d)", words.left, flags=re.IGNORECASE)))
+    clauses = list(map(_Words, re.split(CLAUSE_END, words.left, flags=re.IGNORECASE)))
     if hazards := list(filter(None, (_hazard(clause, place) for clause in clauses))):
         values["hazards"] = hazards
-    rest = re.findall(r"[\w/]+", " ".join(clause.left for clause in clauses))
+    rest = re.findall(r"(?:[^\w\s]+ ?)?\d\S*|[\w/]+", " ".join(clause.left for clause in clauses))
     unknown = [word for word in rest if not re.fullmatch(FILLER, word, re.IGNORECASE)]
+    if number := next((word for word in unknown if re.search(r"\d", word)), None):
+        raise InputError(
+            f"{place}: cannot stage {' '.join(unknown)!r}; {number!r} must be a speed or a gap of its hazard, "
+            "above zero and with a unit, as in 0.5 m/s or 8 m"
+        )
     if unknown or not values:
         what = f"cannot stage {' '.join(unknown)!r}" if unknown else "describes nothing"
         raise InputError(f"{place}: {what}; it knows weather, time of day, traffic and {', '.join(HAZARDS)}")

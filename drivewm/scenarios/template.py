@@ -7,7 +7,8 @@ from typing import Any, get_args
 import numpy as np
 from pydantic import Field
 
-from drivewm.core.errors import InputError
+from drivewm.core.errors import InputError, reading
+from drivewm.core.files import unique_keys
 from drivewm.core.hazards import HAZARDS, Hazard
 from drivewm.core.scenario import Traffic
 from drivewm.core.settings import Settings
@@ -89,13 +90,28 @@ def _names(value: Any) -> list[str]:
     return [str(each) for each in (value if isinstance(value, list) else [value])]
 
 
-def _lowered(values: Any) -> Any:
-    """Keys and words as people type them."""
+def _lowered_keys(values: dict[Any, Any], source: str) -> dict[str, Any]:
+    with reading(source):
+        return unique_keys((str(key).strip().lower(), value) for key, value in values.items())
+
+
+def _plain(value: Any) -> Any:
+    """A word in lower case, or the number that it spells. YAML leaves "6" and 1e1 as words."""
+    if isinstance(value, bool):  # which would pass for 0 or 1
+        return str(value).lower()
+    if not isinstance(value, str):
+        return value
+    try:
+        return float(value)
+    except ValueError:
+        return value.strip().lower()
+
+
+def _as_typed(values: Any, source: str) -> Any:
+    """Keys, words and numbers as people type them."""
     if isinstance(values, dict):
-        return {str(key).lower(): _lowered(value) for key, value in values.items()}
-    if isinstance(values, list):
-        return [each.lower() if isinstance(each, str) else each for each in values]
-    return values.lower() if isinstance(values, str) else values
+        return {key: _as_typed(value, source) for key, value in _lowered_keys(values, source).items()}
+    return list(map(_plain, values)) if isinstance(values, list) else _plain(values)
 
 
 class Template:
@@ -104,15 +120,15 @@ class Template:
     def __init__(self, values: Any, source: str) -> None:
         if not isinstance(values, dict):
             raise InputError(f"{source}: expected `key: value` lines, with any of {', '.join(self.KEYS)}")
-        values = {str(key).lower(): value for key, value in values.items() if value is not None}
+        values = {key: value for key, value in _lowered_keys(values, source).items() if value is not None}
         if unknown := next((key for key in values if key not in self.KEYS), None):
             raise InputError(f"{source}: {unknown}: unknown key; choose from {', '.join(self.KEYS)}")
         self.source, self.values = source, values
         self.name, self.towns = str(values.get("name", "scenario")), _names(values.get("town", []))
         self.hazards = self._hazards(values.get("hazards", []))
-        self.length = values.get("length", 70 + 80 * max(len(self.hazards), 1))
+        self.length = _as_typed(values.get("length", 70 + 80 * max(len(self.hazards), 1)), source)
         _check(Outline, {"length": self.length}, f"{source}: ", {})
-        self.traffic = _lowered(values.get("traffic", {}))
+        self.traffic = _as_typed(values.get("traffic", {}), source)
         _check(Traffic, self.traffic, f"{source}: traffic.", {})
         self.weathers = [
             weathers_named(name, f"{source}: weather")
@@ -127,7 +143,7 @@ class Template:
         listed = listed if isinstance(listed, list) else [listed]
         if len(listed) > MOST_HAZARDS:
             raise InputError(f"{self.source}: hazards: there may be {MOST_HAZARDS} at most")
-        hazards = [_lowered(each if isinstance(each, dict) else {"kind": each}) for each in listed]
+        hazards = [_as_typed(each if isinstance(each, dict) else {"kind": each}, self.source) for each in listed]
         for number, hazard in enumerate(hazards):
             place, kind = f"{self.source}: hazards.{number}.", hazard.get("kind")
             if not isinstance(kind, str) or kind not in HAZARDS:
