@@ -9,12 +9,20 @@ import yaml
 from drivewm.api.config import check_at_least, choose_device, find_run
 from drivewm.core.errors import InputError
 from drivewm.core.files import fresh, replacing
-from drivewm.core.progress import track
+from drivewm.core.progress import say, track
 from drivewm.data.nuscenes.log import NuScenesLog
 from drivewm.data.nuscenes.names import detection_name
 from drivewm.data.nuscenes.writer import VERSION, box_rows, write_nuscenes
 from drivewm.data.readers import Paths, open_corpus, open_data
 from drivewm.lidar.config import JepaConfig
+
+# What a detector's encoder has learned, by whether it was pretrained and whether it was then frozen.
+ENCODERS = {
+    (True, True): "pretrained",
+    (True, False): "fine-tuned",
+    (False, False): "trained from scratch",
+    (False, True): "random",
+}
 
 
 def export_openpcdet(out: str | Path, *, model: str | Path | None = None, stage: str = "jepa") -> dict[str, Any]:
@@ -38,7 +46,14 @@ def export_openpcdet(out: str | Path, *, model: str | Path | None = None, stage:
         raise InputError(
             f"{run.path(stage)}: OpenPCDet's backbone has fixed widths; train with jepa.channels={wanted}"
         )
-    backbone = load_jepa(run).encoder if stage == "jepa" else load_detector(run).backbone
+    if stage == "jepa":
+        backbone, encoder = load_jepa(run).encoder, "pretrained"
+    else:
+        detector = load_detector(run)
+        backbone, encoder = detector.backbone, ENCODERS[detector.config.pretrained, detector.config.probe]
+        config = config.model_copy(update={"voxels": detector.voxels})  # it crops scans as the encoder may not
+    if encoder == "random":
+        say(f"{run.path(stage)}: its encoder is random, since a probe without pretraining never trains it")
     tensors, voxels = openpcdet_tensors(backbone), config.voxels
     axes = "the LiDAR's own axes" if voxels.axes == "lidar" else "x forward, y left and z up from the ground"
     expects = f"points in {axes}, with intensity from 0 to {voxels.full_intensity:g}"
@@ -48,8 +63,9 @@ def export_openpcdet(out: str | Path, *, model: str | Path | None = None, stage:
         body = yaml.safe_dump(
             openpcdet_settings(config, backbone.bev_channels), default_flow_style=None, sort_keys=False
         )
-        scratch.write_text(f"# The weights expect {expects}.\n{body}", encoding="utf-8")
-    return {"weights": str(weights), "settings": str(settings), "tensors": len(tensors), "expects": expects}
+        scratch.write_text(f"# The weights are {encoder}, and expect {expects}.\n{body}", encoding="utf-8")
+    files = {"weights": str(weights), "settings": str(settings)}
+    return {**files, "tensors": len(tensors), "encoder": encoder, "expects": expects}
 
 
 def export_nuscenes(out: str | Path, *, data: Paths, limit: int | None = None) -> dict[str, Any]:
@@ -59,7 +75,7 @@ def export_nuscenes(out: str | Path, *, data: Paths, limit: int | None = None) -
     corpus.require(lidar=True)
     training = [span.log for span in corpus.training]
     held_out = [span.log for span in corpus.held_out if span.log not in training]
-    with replacing(out.resolve()) as scratch:
+    with replacing(out) as scratch:
         rows = write_nuscenes(scratch, {"train": training, "val": held_out})
     return {
         "out": str(out),
@@ -79,7 +95,7 @@ def export_submission(
     device: str = "auto",
 ) -> dict[str, Any]:
     """Run a detector on the keyframes of a nuScenes data set, or of one split, and write the devkit's JSON."""
-    run, out = find_run(model), fresh(Path(out))
+    run, out = find_run(model), fresh(Path(out) / "submission.json" if Path(out).is_dir() else Path(out))
     run.header("detector")
     logs = [log for log in open_data(data).logs if isinstance(log, NuScenesLog) and split in (None, log.split)]
     if not logs:

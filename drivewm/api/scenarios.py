@@ -71,7 +71,7 @@ def export_openscenario(
         scratch.mkdir()
         for number, scenario in enumerate(track(scenarios, "rehearsing", len(scenarios))):
             town, name = load_town(scenario.town, folder), re.sub(r"[^\w-]+", "_", scenario.name)[:60]
-            (scratch / f"{town.name}.xodr").write_text(town.opendrive, encoding="utf-8")
+            (scratch / f"{town.name}.xodr").write_bytes(town.opendrive.encode())
             element = openscenario_element(scenario, folder, f"{town.name}.xodr")
             write_xml(scratch / f"{number:04d}-{name}.xosc", element)
     return {"scenarios": len(scenarios), "out": str(out)}
