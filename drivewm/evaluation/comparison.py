@@ -1,7 +1,7 @@
 """Finished drives side by side. Those that differ only in their seed count as one entry."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,25 +33,55 @@ def video_path(out: Path, index: int) -> Path:
     return out / "routes" / f"{index:04d}.mp4"
 
 
+class _Run(NamedTuple):
+    folder: Path
+    about: dict[str, Any]  # without the seed
+    seed: int
+    drives: list[Drive]
+
+
+def _read_run(folder: Path) -> _Run:
+    path = folder / "results.json"
+    records, _ = read_results(path, rules_of(path))
+    with reading(path, KeyError):
+        about = read_json(path)["drivewm"]
+        seed = about.pop("seed")
+    videos = (video_path(folder, record.index) for record in records)
+    drives = [
+        Drive(seed, record, video if video.is_file() and video.stat().st_size else None)
+        for record, video in zip(records, videos)
+    ]
+    return _Run(folder, about, seed, drives)
+
+
+def _pooled(runs: Sequence[_Run]) -> Iterator[Sequence[_Run]]:
+    """Group the seeds of each agent, in the order of the runs.
+
+    Runs that are alike even in their seed are versions of an agent that nothing else tells apart.
+    It would be a guess which version another seed belongs to, so those are all left single.
+    """
+    for run in runs:
+        alike = [other for other in runs if other.about == run.about]
+        if len({other.seed for other in alike}) < len(alike):
+            yield [run]
+        elif run is alike[0]:
+            yield alike
+
+
 def read_entries(folders: Sequence[Path]) -> list[Entry]:
+    """Each entry has a name of its own: its agent's, and from the second of an agent on, also its folder's."""
+    given = (path.parent if path.is_file() else path for path in folders)
+    places = {folder.resolve(): folder for folder in given}
+    runs, names = list(map(_read_run, places.values())), Counter(place.name for place in places)
+    for run in runs[1:]:
+        require_comparable(runs[0].about, run.about, run.folder)
     entries: list[Entry] = []
-    for folder in dict.fromkeys(path.parent if path.is_file() else path for path in folders):
-        path = folder / "results.json"
-        records, _ = read_results(path, rules_of(path))
-        with reading(path, KeyError):
-            about = read_json(path)["drivewm"]
-            seed = about.pop("seed")
-        if entries:
-            require_comparable(entries[0].about, about, folder)
-        entry = next((e for e in entries if e.about == about and seed not in {d.seed for d in e.drives}), None)
-        if entry is None:
-            taken = about["agent"] in [other.name for other in entries]
-            entries.append(
-                entry := Entry(f"{about['agent']} ({folder.name})" if taken else about["agent"], about, [])
-            )
-        for record in records:
-            video = video_path(folder, record.index)
-            entry.drives.append(Drive(seed, record, video if video.is_file() and video.stat().st_size else None))
+    for group in _pooled(runs):
+        folder, about = group[0].folder, group[0].about
+        name, short = about["agent"], folder.resolve().name
+        if any(entry.about["agent"] == name for entry in entries):
+            name += f" ({short if names[short] == 1 else folder.as_posix()})"
+        entries.append(Entry(name, about, [drive for run in group for drive in run.drives]))
     return entries
 
 

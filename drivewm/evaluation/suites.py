@@ -1,6 +1,9 @@
 """Lists of scenarios: the built-in suites, scenario files and Leaderboard route files."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +13,26 @@ from drivewm.core.files import digest
 from drivewm.core.scenario import Scenario
 from drivewm.core.scenario_file import read_scenarios
 from drivewm.core.settings import PRESETS
-from drivewm.sim.hazards.scripts import APART, scatter_hazards
+from drivewm.sim.hazards.scripts import APART, scatter_hazards, script_for
 from drivewm.sim.maps.routing import plan_route
 from drivewm.sim.maps.town import load_town
 from drivewm.sim.scoring.route_files import FileRoute, parse_routes, with_stand_ins
 
 SUITES = {path.stem: path for path in sorted((PRESETS / "suites").glob("*.json"))}
+SHORT_ROUTE = 750.0  # metres; ordinary driving covers about this in the 200 s that Bench2Drive allows
 
 
 def listed_routes(routes: str | Path, towns: Sequence[str] = (), limit: int | None = None) -> list[FileRoute]:
     """As the file has them. This needs no map."""
     path, wanted = _find(routes), {town.lower() for town in towns}
     listed = (
-        [FileRoute(each, [], False) for each in read_scenarios(path)] if _is_ours(path) else parse_routes(path)
+        [FileRoute(each, [], False, True) for each in read_scenarios(path)]
+        if _is_ours(path)
+        else parse_routes(path)
     )
+    copies = Counter((entry.scenario, *entry.triggers) for entry in listed)
+    if repeated := next((scenario for (scenario, *_), count in copies.items() if count > 1), None):
+        raise InputError(f"{path}: route {repeated.name} is listed more than once, and would count that often")
     if absent := wanted - {entry.scenario.town.lower() for entry in listed}:
         raise InputError(f"{path}: no route is in {', '.join(sorted(absent))}")
     return [entry for entry in listed if not wanted or entry.scenario.town.lower() in wanted][:limit]
@@ -50,18 +59,44 @@ def load_routes(
             hazards = scatter_hazards(town, way, hazard_every, np.random.default_rng(scenario.seed))
             unstaged = (*scenario.unstaged, *(kind for kind, _ in entry.triggers))
             scenario = scenario.model_copy(update={"hazards": hazards, "unstaged": unstaged})
+        elif beyond := next((hazard for hazard in scenario.hazards if hazard.at > way.route.length), None):
+            raise InputError(
+                f"{place}: its {beyond.kind} at {beyond.at:g} m lies beyond its end, at {way.route.length:.0f} m"
+            )
         elif entry.triggers:
             scenario = with_stand_ins(entry, town, way)
         scenarios.append(scenario)
     return scenarios
 
 
+def unstaged_in(scenarios: Sequence[Scenario], maps: Path | None) -> list[str]:
+    """Name each hazard that the scenarios ask for and that no drive will meet."""
+    unstaged = []
+    for scenario in scenarios:
+        kinds, place = list(scenario.unstaged), f"route {scenario.name}"
+        if scenario.hazards:
+            town = load_town(scenario.town, maps)
+            way = plan_route(town, scenario.waypoints, place)
+            kinds += [hazard.kind for hazard in scenario.hazards if not script_for(hazard, town, way)]
+        unstaged += [f"{kind} on {place}" for kind in kinds]
+    return unstaged
+
+
 def usual_rules(routes: str | Path) -> str:
-    """A Leaderboard file's generation. Bench2Drive's rules end a route after 200 s, so they suit short ones."""
-    path = _find(routes)
-    if _is_ours(path):
-        return "bench2drive"
-    return "lb1" if parse_routes(path)[0].first_generation else "lb2"
+    """The rules that a file's routes were made for.
+
+    Bench2Drive's files have Leaderboard 2's format, and differ in that each route is short and has one scenario.
+    Our own routes take its rules too, unless they are too long for its time limit.
+    """
+    listed = listed_routes(routes)
+    if listed[0].first_generation:
+        return "lb1"
+    suited = all((entry.ours or len(entry.triggers) == 1) and _is_short(entry.scenario) for entry in listed)
+    return "bench2drive" if suited else "lb2"
+
+
+def _is_short(scenario: Scenario) -> bool:
+    return sum(math.hypot(b.x - a.x, b.y - a.y) for a, b in pairwise(scenario.waypoints)) <= SHORT_ROUTE
 
 
 def _find(routes: str | Path) -> Path:

@@ -40,6 +40,7 @@ def write_drives(path: Path, entries: Sequence[Entry]) -> dict[str, dict[str, An
         entries=entries,
         figures=figures,
         routes=sorted(routes.items()),
+        unstaged=sorted({kind for drive in entries[0].drives for kind in drive.record.meta.get("unstaged", ())}),
         events_of=_events,
         embedded=_embedded(entries),
     )

@@ -2,6 +2,7 @@
 
 import re
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from pydantic import BaseModel, Field
 
 from drivewm.core.errors import InputError, reading
 from drivewm.core.files import check_version, read_json
-from drivewm.sim.scoring.rules import KINDS, OFF_LANES, RULES, TOO_SLOW, Rules, rules_named
+from drivewm.sim.scoring.rules import KINDS, OFF_LANES, RULES, SINCE_LB2, TOO_SLOW, Rules, rules_named
 
 FORMAT, VERSION = "drivewm-results", 1
 BENCH2DRIVE_ROUTES = 220
+ROUNDING = 0.1  # of a route's score, since files round their scores and the percentages in their messages
 LABELS = {
     "score_composed": "Avg. driving score",
     "score_route": "Avg. route completion",
@@ -37,6 +39,14 @@ class Scores(BaseModel):
     score_route: float = Field(ge=0, le=100)
     score_penalty: float = 1.0
     score_composed: float = 0.0
+
+    def agree_with(self, score: float) -> bool:
+        return abs(self.score_composed - score) <= ROUNDING
+
+    @property
+    def add_up(self) -> bool:
+        """Whether they are as an evaluator leaves them. Blank or edited scores tell nothing of its rules."""
+        return self.score_composed > 0 and self.agree_with(self.score_route * self.score_penalty)
 
 
 class RouteRecord(BaseModel):
@@ -69,44 +79,77 @@ class _Checkpoint(BaseModel):
     progress: list[int] = []
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path) -> tuple[dict[str, Any], _Checkpoint]:
     results = read_json(path)
     if not isinstance(results, dict) or "_checkpoint" not in results:
         raise InputError(f"{path}: not a Leaderboard results file (it has no _checkpoint)")
     if "drivewm" in results:
         check_version(path, results["drivewm"], FORMAT, VERSION)
-    return results
-
-
-def rules_of(path: Path) -> Rules:
-    """The rules that a file was made under. Files of Leaderboard 2.0 and 2.1 look alike, so those do not tell."""
-    results = _read(path)
-    if "drivewm" in results:
-        return rules_named(str(results["drivewm"].get("rules")))
-    if "eval num" in results:
-        return RULES["bench2drive"]
-    if any(TOO_SLOW in record.infractions for record in read_results(path, RULES["lb1"])[0]):
-        raise InputError(f"{path}: does not say which rules it is for; pass --rules lb2, lb2.1 or bench2drive")
-    return RULES["lb1"]
-
-
-def read_results(path: Path, rules: Rules) -> tuple[list[RouteRecord], int]:
-    """The records, scored anew under `rules`, and the number of routes that were planned."""
-    results = _read(path)
     with reading(path):
         checkpoint = _Checkpoint.model_validate(results["_checkpoint"])
     if not checkpoint.records:
         raise InputError(f"{path}: no route has a record")
-    records = []
-    for record in checkpoint.records:
-        with reading(f"{path}: {record.route_id}"):
-            if unknown := [
-                kind for kind, messages in record.infractions.items() if messages and kind not in KINDS
-            ]:
-                raise ValueError(f"unknown kind of infraction {unknown[0]!r}")
-            records.append(record.scored(rules))
+    return results, checkpoint
+
+
+def _scored(record: RouteRecord, rules: Rules, path: Path) -> RouteRecord:
+    with reading(f"{path}: {record.route_id}"):
+        if unknown := [kind for kind, messages in record.infractions.items() if messages and kind not in KINDS]:
+            raise ValueError(f"unknown kind of infraction {unknown[0]!r}")
+        return record.scored(rules)
+
+
+def rules_of(path: Path) -> Rules:
+    """The rules that a file was made under: those that it names, or else those that give the scores in it."""
+    results, checkpoint = _read(path)
+    if "drivewm" in results:
+        return rules_named(str(results["drivewm"].get("rules")))
+    if "eval num" in results or "scenario_name" in results["_checkpoint"]["records"][0]:
+        names = ["bench2drive"]
+    elif any(kind in record.infractions for record in checkpoint.records for kind in SINCE_LB2):
+        names = ["lb2", "lb2.1", "bench2drive"]
+    else:
+        names = ["lb1", "longest6"]
+    stated = [record for record in checkpoint.records if record.scores.add_up]
+    if not stated and "lb2" in names:
+        raise InputError(f"{path}: does not say which rules it is for; pass --rules lb2, lb2.1 or bench2drive")
+    objections = []
+    for name in names:
+        pairs = ((record, _scored(record, RULES[name], path).scores.score_composed) for record in stated)
+        odd = next(((record, ours) for record, ours in pairs if not record.scores.agree_with(ours)), None)
+        if odd is None:
+            return RULES[name]
+        objections.append(f"{odd[0].route_id} has {odd[0].scores.score_composed:g} where {name} gives {odd[1]:g}")
+    raise InputError(
+        f"{path}: was scored under no rules that are known, as {objections[0]}; choose some with --rules"
+    )
+
+
+def stated_scores(path: Path) -> list[Scores]:
+    """Each record's scores as the file has them."""
+    return [record.scores for record in _read(path)[1].records]
+
+
+def _refuse_repeats(records: Sequence[RouteRecord], planned: int, ours: bool, path: Path) -> None:
+    """A route with several records would outweigh the others, unless the run planned as many for each.
+
+    Leaderboard 1.0 gives a route's repetitions one id, and our own routes may share a name. Their indexes differ.
+    """
+    counts = Counter(record.route_id for record in records)
+    route_id, most = counts.most_common(1)[0]
+    distinct = len({record.index for record in records}) == len(records) <= planned
+    even = planned % most == 0 and all(count == most for count in list(counts.values())[:-1])
+    if most > 1 and not (distinct and (ours or even)):
+        raise InputError(f"{path}: {route_id} has {most} records, and would count that often; keep one")
+
+
+def read_results(path: Path, rules: Rules) -> tuple[list[RouteRecord], int]:
+    """The records, scored anew under `rules`, and the number of routes that were planned."""
+    results, checkpoint = _read(path)
+    records = [_scored(record, rules, path) for record in checkpoint.records]
     # Bench2Drive's merged files leave out the progress, and always stand for its whole suite.
     planned = checkpoint.progress[-1] if checkpoint.progress else BENCH2DRIVE_ROUTES * ("eval num" in results)
+    _refuse_repeats(records, planned or len(records), "drivewm" in results, path)
     return records, max(planned, len(records))
 
 

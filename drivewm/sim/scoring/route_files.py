@@ -46,11 +46,12 @@ class FileRoute(NamedTuple):
     scenario: Scenario  # with only the hazards that we exported
     triggers: list[tuple[str, Waypoint]]  # the type and the place of each scenario on it
     first_generation: bool
+    ours: bool  # drivewm wrote it
 
 
 def parse_routes(path: Path) -> list[FileRoute]:
     text = read_up_to(path, MOST_TEXT_BYTES)
-    routes = [_route(element, path) for element in parse_xml(text, str(path), "routes").iterfind("route")]
+    routes = [_route(element, path) for element in parse_xml(text, str(path), "routes").iter("route")]
     if not routes:
         raise InputError(f"{path}: has no <route>")
     return routes
@@ -59,17 +60,17 @@ def parse_routes(path: Path) -> list[FileRoute]:
 def _route(element: Element, path: Path) -> FileRoute:
     name = text_of(element, "id", str(path))
     place = f"{path}: route {name}"
-    old_style = element.findall("waypoint")
-    waypoints = tuple(_waypoint(child, place) for child in old_style or element.findall("waypoints/position"))
+    old_style = list(element.iter("waypoint"))  # the Leaderboard's parsers look at any depth
+    waypoints = tuple(_waypoint(child, place) for child in old_style or element.findall(".//waypoints//position"))
     if len(waypoints) < 2:
         raise InputError(f"{place}: it has {len(waypoints)} waypoints, and needs two")
     weathers = tuple(_weather(child, place) for child in element.iter("weather")) or (
         WeatherAt(weather=DEFAULT_WEATHER),
     )
-    triggers, hazards = [], []
-    for child in element.iterfind("scenarios/*"):
+    triggers, hazards, replays = [], [], set(element.iterfind(f"scenarios/{EXTRAS}"))
+    for child in element.iterfind(".//scenarios//*"):
         if child.tag != "scenario":
-            hazards += [child.attrib] * (child.tag == EXTRAS)
+            hazards += [child.attrib] * (child in replays)
             continue
         kind, trigger = text_of(child, "type", place), child.find("trigger_point")
         if trigger is None:
@@ -85,7 +86,7 @@ def _route(element: Element, path: Path) -> FileRoute:
         values = {key: traffic.pop(key, usual) for key, usual in values.items()} | {"traffic": traffic}
     with reading(place):
         parts = {"town": town, "waypoints": waypoints, "weathers": weathers, "hazards": hazards}
-        return FileRoute(Scenario.model_validate(values | parts), triggers, bool(old_style))
+        return FileRoute(Scenario.model_validate(values | parts), triggers, bool(old_style), extras is not None)
 
 
 def _radians(degrees: float) -> float:

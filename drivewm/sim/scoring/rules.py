@@ -36,13 +36,15 @@ class Rules:
     longest_s: float = math.inf
     lane_margin: float = 0.5
     same_collision_m: float = 5.0
+    unpenalised: tuple[str, ...] = ()  # kinds of infraction that are recorded and cost nothing
 
     @property
     def kinds(self) -> tuple[str, ...]:
         return tuple(kind for kind in KINDS if not (self.first_generation and kind in SINCE_LB2))
 
     def penalty(self, infractions: Infractions) -> float:
-        counts = [(COSTS[kind], len(infractions.get(kind, ()))) for kind in self.kinds if kind in COSTS]
+        costly = [kind for kind in self.kinds if kind in COSTS and kind not in self.unpenalised]
+        counts = [(COSTS[kind], len(infractions.get(kind, ()))) for kind in costly]
         slow = infractions.get(TOO_SLOW, ()) if self.scores_speed else ()
         shortfalls = [max(1 - _share(message), 0.0) for message in slow]
         on_lanes = math.prod(max(1 - _share(message), 0.0) for message in infractions.get(OFF_LANES, ()))
@@ -60,18 +62,15 @@ def _share(message: str) -> float:
     return float(found[1]) / 100
 
 
+_LB1 = Rules(
+    "lb1", first_generation=True, scores_speed=False, speed_checkpoints=0, lane_margin=1.3, same_collision_m=3
+)
 _LB2 = Rules("lb2")
 RULES = {
     rules.name: rules
     for rules in (
-        Rules(
-            "lb1",
-            first_generation=True,
-            scores_speed=False,
-            speed_checkpoints=0,
-            lane_margin=1.3,
-            same_collision_m=3,
-        ),
+        _LB1,
+        replace(_LB1, name="longest6", unpenalised=("stop_infraction",)),
         _LB2,
         replace(_LB2, name="lb2.1", additive=True),
         replace(_LB2, name="bench2drive", scores_speed=False, speed_checkpoints=20, blocked_s=60, longest_s=200),
