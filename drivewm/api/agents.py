@@ -35,8 +35,11 @@ LEARNED = ("planner", "policy", *ABLATIONS, *CONTROLLERS, *PLANNERS)
 class ChosenAgent:
     make: AgentFactory  # can be sent to a worker process
     name: str
-    identity: str  # changes when the agent's weights, settings or source file do
+    identity: str  # changes when the agent's source file does, or the weights or settings of one of ours
     gpu: bool = False  # whether it is known to need one
+    opaque: bool = (
+        True  # it runs the user's code, which may load weights or modules that `identity` does not cover
+    )
 
 
 def choose_agent(
@@ -45,7 +48,8 @@ def choose_agent(
     if not isinstance(agent, str):
         return ChosenAgent(agent, getattr(agent, "__qualname__", type(agent).__name__), _source_digest(agent))
     if agent.lower() in BUILT_IN:
-        return ChosenAgent(BUILT_IN[agent.lower()], agent.lower(), _source_digest(BUILT_IN[agent.lower()]))
+        make = BUILT_IN[agent.lower()]
+        return ChosenAgent(make, agent.lower(), _source_digest(make), opaque=False)
     if agent.lower() in LEARNED:
         return _learned(agent.lower(), find_run(model), config, choose_device(device))
     if agent.lower().startswith(LEADERBOARD):
@@ -76,7 +80,8 @@ def _learned(name: str, run: Run, config: PlannerConfig, device: str) -> ChosenA
         config = config.model_copy(update={"rollouts": sys.maxsize})
     costs = [_source_digest(type(_extra_cost(cost))) for cost in config.extra_costs]
     make = partial(_make_of_family if family else _make_learned, name, run, weights, config, device)
-    return ChosenAgent(make, name, digest(weights, config.model_dump_json(), *costs), device == "cuda")
+    identity = digest(weights, config.model_dump_json(), *costs)
+    return ChosenAgent(make, name, identity, gpu=device == "cuda", opaque=bool(costs))
 
 
 @lru_cache(maxsize=1)

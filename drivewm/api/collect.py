@@ -1,5 +1,6 @@
 """`drivewm collect`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from drivewm.core.parallel import Workers
 from drivewm.core.progress import track
 from drivewm.core.rig import Rig
 from drivewm.data.recording import Recording
+from drivewm.evaluation.resuming import say_reused
 from drivewm.evaluation.suites import listed_routes, load_routes, reseeded, suite_hash
 from drivewm.sim.collection import Take, record
 from drivewm.sim.simulator import ticks_between_frames
@@ -36,8 +38,12 @@ def collect(
     device: str = "auto",
     workers: int = 1,
     ray: str | None = None,
+    restart: bool = False,
 ) -> dict[str, Any]:
-    """Record `limit` episodes, in new training towns or on `routes`. A rerun adds what is missing."""
+    """Record `limit` episodes, in new training towns or on `routes`.
+
+    A rerun adds what is missing. With `restart` it first removes the episodes that are there.
+    """
     check_at_least(1, limit=limit, workers=workers)
     check_at_least(0, seed=seed)
     settings, out = load_config(config, [*overrides, *server_overrides(host, port)]), Path(out)
@@ -80,14 +86,17 @@ def collect(
             )
         )
     with exclusive(out), Workers(workers, simulator.isolate, ray, bool(pupil and pupil.gpu)) as pool:
-        claim(out, "collect.json", about, owned=(takes[0].folder.name,))
+        episodes = sorted(path.name for path in out.iterdir() if re.fullmatch(r"episode-\d{5,}", path.name))
+        claim(out, "collect.json", about, episodes, restart)
         missing = [take for take in takes if not take.folder.exists()]
-        for _ in track(
-            pool.run(record, missing),
-            "collecting",
-            len(takes),
-            done=len(takes) - len(missing),
-        ):
+        if pupil and pupil.opaque and not missing:  # logs are the user's data, so they are not replaced unasked
+            raise InputError(
+                f"{out}: already holds these episodes, and {pupil.name} may have changed since; "
+                "use another --out, or --restart to replace them"
+            )
+        reused = len(takes) - len(missing)
+        say_reused(reused, f"of {len(takes)} episodes", out)
+        for _ in track(pool.run(record, missing), "collecting", len(takes), done=reused):
             pass
     logs = [Recording(take.folder) for take in takes]
     frames, failures = sum(map(len, logs)), sum(int(log.failures().sum()) for log in logs)
@@ -95,6 +104,7 @@ def collect(
         "out": str(out),
         "logs": len(logs),
         "recorded_now": len(missing),
+        "reused": reused,
         "frames": frames,
         "failure_frames": failures,
     }

@@ -16,10 +16,9 @@ from drivewm.core.errors import InputError
 from drivewm.core.files import digest
 from drivewm.core.parallel import Workers
 from drivewm.core.progress import say
-from drivewm.core.scenario import Scenario
 from drivewm.evaluation.comparison import read_entries, require_comparable
 from drivewm.evaluation.runner import Trial, run_routes
-from drivewm.evaluation.suites import listed_routes, load_routes, reseeded, suite_hash, usual_rules
+from drivewm.evaluation.suites import listed_routes, load_routes, reseeded, suite_hash, unstaged_in, usual_rules
 from drivewm.evaluation.summary import summarise
 from drivewm.report.drives import write_drives
 from drivewm.report.replay import ONLOOKER, filming
@@ -53,9 +52,11 @@ def drive(
     workers: int = 1,
     ray: str | None = None,
     isolate: bool = False,
+    restart: bool = False,
 ) -> dict[str, Any]:
-    """Score an agent in closed loop, and write Leaderboard results and a report to `out`. A rerun resumes.
+    """Score an agent in closed loop, and write Leaderboard results and a report to `out`.
 
+    A rerun carries on from an interrupted run, unless `restart` is set. After a whole run it starts afresh.
     `agent` is a name, "module:Class", or something that makes an agent when called. With `isolate`, even one
     worker is a process of its own, so that an agent which kills its process fails only that route.
     The report shows the folders in `compare`, of earlier drives on the same routes, beside this one.
@@ -75,6 +76,7 @@ def drive(
     folder = simulator.maps
     trial = Trial(simulator.make, chosen.make, scoring, folder, conditions, filming if video else None)
     scenarios = load_routes(routes, maps=folder, towns=towns, limit=limit, hazard_every=hazard_every)
+    unstaged = unstaged_in(scenarios, folder)
     about: dict[str, Any] = {
         **simulator.about,
         "simulator_revision": REVISION,
@@ -87,17 +89,18 @@ def drive(
         "suite_hash": suite_hash(scenarios, folder),
         "seed": seed,
         "comparable_with_published": False,
-        "not_comparable_because": _differences(simulator.about["simulator"], scenarios),
+        "not_comparable_because": _differences(simulator.about["simulator"], len(unstaged)),
     }
     for other in map(Path, compare):
         require_comparable(about, read_entries([other])[0].about, other)
     out = Path(out or Path("out") / f"drive-{digest(json.dumps(about))[:8]}")
-    episodes = run_routes(
+    episodes, reused = run_routes(
         trial,
         reseeded(scenarios, seed),
         about,
         out,
         Workers(workers, isolate or simulator.isolate, ray, chosen.gpu),
+        restart,
     )
 
     write_drives(out / "report.html", read_entries([out, *map(Path, compare)]))
@@ -107,11 +110,14 @@ def drive(
     if crashed:
         first = crashed[0].meta["error"].strip().splitlines()[-1]
         say(f"{len(crashed)} routes ended in a crash, the first with {first}")
+    if unstaged:
+        say(f"{len(unstaged)} hazards were not staged, which makes the score too high; the first is {unstaged[0]}")
     decisions = [ms for episode in episodes for ms in episode.decision_ms] or [0.0]
     game, system = (sum(record.meta[name] for record in records) for name in ("duration_game", "duration_system"))
     return {
         **summarise(records, len(records)),
         "crashed": len(crashed),
+        "reused": reused,
         "faults": dict(Counter(cause for record in records for _, cause in record.meta.get("faults", ()))),
         **about,
         "decision_ms_p50": round(float(np.percentile(decisions, 50)), 3),
@@ -122,9 +128,8 @@ def drive(
     }
 
 
-def _differences(simulator: str, scenarios: Sequence[Scenario]) -> list[str]:
+def _differences(simulator: str, unstaged: int) -> list[str]:
     """From the official evaluator, which is where published scores come from."""
-    unstaged = sum(len(scenario.unstaged) for scenario in scenarios)
     return [
         *["the simulator is not Unreal"] * (simulator != "carla"),
         "the traffic and the hazards are drivewm's",

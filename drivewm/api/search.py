@@ -13,7 +13,7 @@ from drivewm.api.agents import AgentFactory, choose_agent
 from drivewm.api.config import check_at_least, load_config
 from drivewm.api.scenarios import template_from
 from drivewm.core.errors import InputError
-from drivewm.core.files import claim, digest, exclusive
+from drivewm.core.files import digest, exclusive
 from drivewm.core.parallel import Workers
 from drivewm.core.progress import track
 from drivewm.core.scenario import Scenario
@@ -23,6 +23,7 @@ from drivewm.evaluation.suites import load_routes
 from drivewm.report.gallery import write_gallery
 from drivewm.report.scenario_clips import film_scenarios
 from drivewm.scenarios.docket import Docket
+from drivewm.scenarios.resuming import begin_gallery, begin_search, end_search
 from drivewm.scenarios.search import METHODS, distinct, search
 from drivewm.scenarios.shrinking import shrunk
 from drivewm.scenarios.space import Space, every_hazard
@@ -74,10 +75,12 @@ def search_scenarios(
     workers: int = 1,
     ray: str | None = None,
     isolate: bool = False,
+    restart: bool = False,
 ) -> dict[str, Any]:
     """Find scenarios that an agent fails and the expert passes, among those of a sentence or a YAML file.
 
-    By default it tries every hazard. A rerun resumes, also with more `episodes`.
+    By default it tries every hazard. A rerun carries on if the search was interrupted or `episodes` has grown,
+    unless `restart` is set.
     """
     check_at_least(1, episodes=episodes, workers=workers)
     check_at_least(0, seed=seed)
@@ -92,8 +95,9 @@ def search_scenarios(
     out, space = Path(out or Path("out") / f"search-{digest(json.dumps(about))[:8]}"), Space(templates, folder)
 
     with exclusive(out, "cases", "clips"), Workers(workers, isolate, ray, gpu) as pool:
-        claim(out, "search.json", about, owned=("cases", "clips", "failures.json", "gallery.html"))
-        try_out = partial(Docket(trial, out / "cases").cases, workers=pool)
+        docket = Docket(trial, out / "cases")
+        reused = begin_search(docket, about, episodes, restart)
+        try_out = partial(docket.cases, workers=pool)
         sampler = METHODS[method.lower()](space, np.random.default_rng([seed, 6]))
         cases = list(track(search(sampler, episodes, try_out), "searching", episodes))
         found = distinct(cases, space)
@@ -102,20 +106,21 @@ def search_scenarios(
         result = {
             "agent": about["agent"],
             "episodes": episodes,
+            "reused": reused,
             "unavoidable": sum(case.agent is None for case in cases),
             "failures": sum(bool(case.failure) for case in cases),
             "distinct_failures": len(found),
             "scenarios": len(suite),
             "infractions": dict(Counter(case.failure for case in kept)),
         }
-        if not suite:
-            return result
-        result["out"] = str(write_scenarios(out / "failures.json", suite))
-        if video:
+        if suite:
+            result["out"] = str(write_scenarios(out / "failures.json", suite))
+        if suite and video:
             verdicts, clips = film_scenarios(trial, suite, out / "clips", pool)
             result["replayed_exactly"] = sum(verdict == case.agent for verdict, case in zip(verdicts, kept))
             text = f"The expert passes each of these in the embedded simulator. {RISK}"
             result["gallery"] = str(write_gallery(out, f"Where {about['agent']} fails", text, clips))
+        end_search(out, episodes)
     return result
 
 
@@ -137,8 +142,12 @@ def scenario_gallery(
     device: str = "auto",
     workers: int = 1,
     isolate: bool = False,
+    restart: bool = False,
 ) -> dict[str, Any]:
-    """Film an agent in each scenario, up to its first infraction, for a page that filters the clips."""
+    """Film an agent in each scenario, up to its first infraction, for a page that filters the clips.
+
+    A rerun carries on from an interrupted run, unless `restart` is set.
+    """
     check_at_least(1, limit=limit, workers=workers)
     scenarios, folder = load_routes(routes, maps=maps, limit=limit), Path(maps) if maps else None
     towns = {scenario.town for scenario in scenarios if folder}
@@ -146,9 +155,10 @@ def scenario_gallery(
     about["suite"] = Path(routes).name
     out = Path(out or Path("out") / f"gallery-{digest(json.dumps(about))[:8]}")
     with exclusive(out, "cases", "clips"), Workers(workers, isolate) as pool:
-        claim(out, "gallery.json", about, owned=("clips", "gallery.html"))
+        reused = begin_gallery(out, about, scenarios, restart)
         verdicts, clips = film_scenarios(trial, scenarios, out / "clips", pool)
         page = write_gallery(
             out, about["suite"], f"Driven by {about['agent']} in the embedded simulator. {RISK}", clips
         )
-    return {"clips": len(clips), "failures": sum(bool(each.infraction) for each in verdicts), "gallery": str(page)}
+    failures = sum(bool(each.infraction) for each in verdicts)
+    return {"clips": len(clips), "reused": reused, "failures": failures, "gallery": str(page)}

@@ -70,9 +70,10 @@ def collect(
     device: o.Device = "auto",
     workers: o.Workers = None,
     ray: o.Ray = None,
+    restart: o.Restart = False,
     json: o.Json = False,
 ) -> None:
-    """Record logs in a simulator."""
+    """Record logs in a simulator. Running it again adds what is missing."""
     run(
         json,
         drivewm.collect,
@@ -92,6 +93,7 @@ def collect(
         device=device,
         workers=o.cores(workers) if sim.lower() == "embedded" else workers or 1,  # each needs a server
         ray=ray,
+        restart=restart,
     )
 
 
@@ -226,7 +228,7 @@ def drive(
         float | None, Option(help="Replace the hazards with one every so many metres.")
     ] = None,
     rules: Annotated[
-        str | None, Option(help=f"{o.RULES_HELP} Default: bench2drive, or a route file's own.")
+        str | None, Option(help=f"{o.RULES_HELP} Default: those that the routes were made for.")
     ] = None,
     track: Annotated[str, Option(help="map, or sensors: no map, a sparse route and a noisy position.")] = "map",
     deadline_ms: Annotated[float | None, Option(help="Brake when a decision takes longer. Default: wait.")] = None,
@@ -242,9 +244,10 @@ def drive(
     device: o.Device = "auto",
     workers: Annotated[int, Option(help="Routes to drive at once.")] = 1,
     ray: o.Ray = None,
+    restart: o.Restart = False,
     json: o.Json = False,
 ) -> None:
-    """Score an agent in closed loop. Running it again resumes."""
+    """Score an agent in closed loop. Running it again after an interruption resumes."""
     result = run(
         json,
         drivewm.drive,
@@ -271,6 +274,7 @@ def drive(
         workers=workers,
         ray=ray,
         isolate=":" in agent,
+        restart=restart,
     )
     _require(result, fail_under)
 

@@ -25,9 +25,10 @@ Scenarios = Annotated[str, Option(help="A suite, a scenario file or a route file
 Sim = Annotated[str, Option(help="embedded or carla.")]
 Host = Annotated[str | None, Option(help="Of the CARLA server. Default: 127.0.0.1.")]
 Port = Annotated[int | None, Option(help="Of the CARLA server. Default: 2000. Further workers add 4 each.")]
+Restart = Annotated[bool, Option("--restart", help="Replace what an earlier run left in the folder.")]
 FailUnder = Annotated[float | None, Option(help="Exit with 1 if the driving score is lower.")]
 AGENTS_HELP = "planner, policy, expert, blind, a family such as dreamer, module:Class or leaderboard:FILE."
-RULES_HELP = "lb1, lb2, lb2.1 or bench2drive."
+RULES_HELP = "lb1, lb2, lb2.1, bench2drive or longest6."
 
 
 def cores(workers: int | None) -> int:

@@ -1,11 +1,11 @@
-"""Trying scenarios on the expert and then on the agent. Each is tried once; a rerun reads what came of it."""
+"""Trying scenarios on the expert and then on the agent. What came of each is saved, and read from then on."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drivewm.core.errors import reading
-from drivewm.core.files import digest, read_json, write_json
+from drivewm.core.files import digest, discard, read_json, write_json
 from drivewm.core.parallel import Workers
 from drivewm.core.scenario import Scenario
 from drivewm.core.settings import Settings
@@ -27,6 +27,11 @@ class Case(Settings):
     @property
     def risk(self) -> float:
         return self.agent.risk if self.agent else 0.0
+
+
+def _read_case(path: Path) -> Case:
+    with reading(path):
+        return Case.model_validate(read_json(path))
 
 
 @dataclass(frozen=True)
@@ -53,8 +58,14 @@ class Docket:
         if not path.exists():
             expert = self._expert(scenario)
             self._write(scenario, expert, None if expert.infraction else judge(self.trial, scenario))
-        with reading(path):
-            return Case.model_validate(read_json(path))
+        return _read_case(path)
+
+    def resume(self) -> int:
+        """Forget the saved cases in which the agent crashed, and return how many others there are."""
+        saved = list(self.folder.glob("*.json"))
+        crashed = [path.name for path in saved if (verdict := _read_case(path).agent) and verdict.crashed]
+        discard(self.folder, *crashed)
+        return len(saved) - len(crashed)
 
     def cases(self, scenarios: Sequence[Scenario], workers: Workers) -> Iterator[Case]:
         new = [scenario for scenario in scenarios if not self._path(scenario).exists()]

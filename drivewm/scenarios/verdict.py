@@ -14,7 +14,7 @@ from drivewm.core.kernels import kernel
 from drivewm.core.scenario import Scenario
 from drivewm.core.settings import Settings
 from drivewm.evaluation.runner import Trial
-from drivewm.sim.episode import run_episode
+from drivewm.sim.episode import AGENT_CRASHED, SET_UP_FAILED, run_episode
 from drivewm.sim.maps.town import load_town
 from drivewm.sim.scoring.criteria import STANDING
 from drivewm.sim.scoring.results import RouteRecord
@@ -33,8 +33,13 @@ class Verdict(Settings):
     risk: float = 0.0  # one for an infraction, and less the further it stayed from a crash or from being stuck
     controls: str = ""  # a hash of every bit of them
 
+    @property
+    def crashed(self) -> bool:
+        """Whether the agent's program failed, which a rerun may find mended."""
+        return self.infraction in (AGENT_CRASHED, SET_UP_FAILED)
 
-CRASHED = Verdict(infraction="Agent crashed", risk=1)  # with its process
+
+CRASHED = Verdict(infraction=AGENT_CRASHED, risk=1)  # with its process
 
 
 @kernel(inline=True)

@@ -24,6 +24,7 @@ type Watcher = Callable[[Agent, Tick, Control], None]  # sees each tick, with th
 
 
 ATTEMPTS = 3
+AGENT_CRASHED, SET_UP_FAILED = "Agent crashed", "Agent couldn't be set up"  # the Leaderboard's words
 TRACKS = ("map", "sensors")
 
 
@@ -106,14 +107,14 @@ def run_episode(
             scenario, rig if rig.lidar or rig.cameras else conditions.onlooker or rig, privileged
         )
         referee = Referee(town, rules, tick)
-        referee.failure = "Agent couldn't be set up" if error else ""
+        referee.failure = SET_UP_FAILED if error else ""
         while not (referee.finished or (conditions.until_infraction and referee.faulted)):
             tick = replace(tick, observation=degrade(tick.observation)) if degrade else tick
             asked = time.perf_counter()
             try:
                 control = guard.act(tick.observation)
             except (Exception, SystemExit):
-                referee.failure, error = "Agent crashed", traceback.format_exc()
+                referee.failure, error = AGENT_CRASHED, traceback.format_exc()
                 break
             if tick.observation.frame is not None:
                 decisions.append(round(1000 * (time.perf_counter() - asked), 3))
