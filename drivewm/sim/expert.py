@@ -19,6 +19,7 @@ SIDE_MARGIN, FRONT_MARGIN, HEADWAY_S = 0.25, 1.5, 0.5
 BRAKING, GENTLE_BRAKING = 5.0, 2.5
 RAMP = 11.0  # metres to move over by one lane
 PASSING_SPEED = 7.0
+WIDER = (0.0, 0.3, 0.6, 0.9)  # metres beyond the middle of the next lane, where lanes are narrow
 
 
 @kernel()
@@ -148,13 +149,27 @@ class Expert(Agent):
         first, last = (follower.index + fixed[[0, -1]]) * SPACING
         begin = max(first - RAMP + 1, follower.progress - 2)
         if begin - follower.progress < 3 + speed**2 / (2 * GENTLE_BRAKING):
-            passing = (begin, last + RAMP - 1, truth.passing_offset)
-            path = follower.path(self._offsets(follower, passing))[
-                : int((passing[1] - follower.progress) / SPACING) + 4
-            ]
-            blocked = _blocked_cells(path, truth.futures, truth.half_sizes, truth.futures.shape[1], True)
-            allowed = self._allowed_speeds(follower, math.inf, passing)
-            if _first_conflict(blocked, allowed, start, speed, TOP_SPEED, truth.step_s) == len(blocked):
-                self._passing = passing
-                return math.inf
+            for extra in WIDER:
+                passing = (
+                    begin,
+                    last + RAMP - 1,
+                    truth.passing_offset + math.copysign(extra, truth.passing_offset),
+                )
+                if self._is_clear(follower, truth, start, speed, passing):
+                    self._passing = passing
+                    return math.inf
         return float(first - RAMP - follower.progress)
+
+    def _is_clear(
+        self,
+        follower: RouteFollower,
+        truth: Truth,
+        start: float,
+        speed: float,
+        passing: tuple[float, float, float],
+    ) -> bool:
+        points = int((passing[1] - follower.progress) / SPACING) + 4
+        path = follower.path(self._offsets(follower, passing))[:points]
+        blocked = _blocked_cells(path, truth.futures, truth.half_sizes, truth.futures.shape[1], True)
+        allowed = self._allowed_speeds(follower, math.inf, passing)
+        return _first_conflict(blocked, allowed, start, speed, TOP_SPEED, truth.step_s) == len(blocked)

@@ -1,6 +1,7 @@
 """Packing sampled lanes into a `Network`."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
@@ -13,11 +14,18 @@ from drivewm.sim.maps.network import DRIVING, LANE, MAX_LINKS, NONE, PARKING, PA
 from drivewm.sim.maps.roads import RoadMap
 
 CORNERING = 2.5  # m/s^2 that drivers accept sideways
+TURNING_BACK = math.radians(135)
+TURNING_CIRCLE = 7.0  # metres across, for the ego's rear axle at full lock
 KINDS = {"sidewalk": PAVEMENT, "walking": PAVEMENT, "parking": PARKING}
 
 
 def build_network(road_map: RoadMap, all_strips: dict[LaneKey, Strip], source: str) -> Network:
-    strips = [strip for strip in all_strips.values() if strip.driving or strip.type in KINDS]
+    impassable = set(_turnarounds(all_strips))
+    strips = [
+        strip
+        for key, strip in all_strips.items()
+        if (strip.driving or strip.type in KINDS) and key not in impassable
+    ]
     if not any(strip.driving for strip in strips):
         raise InputError(f"{source}: has no driving lane")
     numbers = {strip.key: number for number, strip in enumerate(strips)}
@@ -52,6 +60,18 @@ def build_network(road_map: RoadMap, all_strips: dict[LaneKey, Strip], source: s
     with reading(source):
         conflicts = find_conflicts(lanes, points)
     return Network(lanes, points, conflicts, lights, find_crosswalks(road_map, lanes, points))
+
+
+def _turnarounds(strips: dict[LaneKey, Strip]) -> Iterator[LaneKey]:
+    """The junction lanes that turn back within less room than a car needs. SUMO adds one at each street's end."""
+    for street in (strip for strip in strips.values() if strip.driving and strip.junction is None):
+        for key in street.successors:
+            way = [strips[key]]
+            while way[-1].junction is not None and len(way[-1].successors) == 1 and len(way) < 8:
+                way.append(strips[way[-1].successors[0]])
+            turns_back = abs(wrap_angle(way[-1].yaw[0] - street.yaw[-1])) > TURNING_BACK
+            if turns_back and math.dist(street.centre[-1, :2], way[-1].centre[0, :2]) < TURNING_CIRCLE:
+                yield from (strip.key for strip in way[:-1])
 
 
 def _continues(strip: Strip, other: Strip) -> bool:

@@ -18,11 +18,18 @@ CONTROLS = {roads.YIELD: network.GIVE_WAY, roads.STOP: network.STOP_SIGN, roads.
 SIGNAL_REACH = 25.0  # a signal this near a junction governs its mouth
 WAITING_ROOM = 8.0
 CONFLICT_DISTANCE = 2.9  # between lane centres
+SHARP_RADIUS, SWING = 4.0, 1.5  # in a bend this tight, a vehicle's ends swing this much further out of its lane
+SAME_SIDE = math.cos(math.radians(30))
 MOST_PAIRS, SAMPLED = 100_000_000, 97  # of close lane points, which are counted from a sample
 
 
 def _inside(lanes: Array) -> Array:
     return (lanes["junction"] != NONE) & (lanes["kind"] == DRIVING)
+
+
+def _turned(lanes: Array, points: Array) -> Array:
+    """The angle from each lane's start to its end."""
+    return points["yaw"][lanes["first"] + lanes["count"] - 1] - points["yaw"][lanes["first"]]
 
 
 def entry_of(lanes: Array, lane: int) -> int:
@@ -37,7 +44,7 @@ def entry_of(lanes: Array, lane: int) -> int:
 
 def mark_turns(lanes: Array, points: Array) -> None:
     """Gate each way into a junction, and note which way it turns."""
-    turned = points["yaw"][lanes["first"] + lanes["count"] - 1] - points["yaw"][lanes["first"]]
+    turned = _turned(lanes, points)
     ways = defaultdict(list)
     for lane in np.flatnonzero(_inside(lanes)).tolist():
         ways[entry_of(lanes, lane)].append(lane)
@@ -75,10 +82,9 @@ def _governed(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Iterator[
 
 
 def place_controls(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Array:
-    """Put signs and lights on their lanes. The lights of a junction take turns, by controller."""
+    """Put signs and lights on their lanes, and return the lights."""
+    groups: dict[int, dict[str, float]] = defaultdict(dict)  # by junction, the heading of each light's traffic
     numbers: dict[tuple[int, str], int] = {}
-    phases: dict[int, dict[str, int]] = defaultdict(dict)
-    lights: list[tuple[int, int, bytes]] = []
     for signal, number, s in _governed(road_map, strips, lanes):
         lane = lanes[number]
         if CONTROLS[signal.type] <= lane["control"]:  # the stricter one holds
@@ -86,14 +92,34 @@ def place_controls(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Arra
         lane["gated"], lane["gate_s"], lane["control"] = True, s, CONTROLS[signal.type]
         if signal.type == roads.LIGHT:
             group = int(lane["junction"]) if lane["junction"] != NONE else -1 - len(numbers)
-            if (group, signal.id) not in numbers:
-                numbers[group, signal.id] = len(lights)
-                turn = road_map.controllers.get(signal.id, f"signal {signal.id}")
-                lights.append((group, phases[group].setdefault(turn, len(phases[group])), signal.id.encode()))
-            lane["light"] = numbers[group, signal.id]
-    groups = {group: number for number, group in enumerate(phases)}
-    rows = [(groups[group], phase, max(len(phases[group]), 2), name) for group, phase, name in lights]
+            lane["light"] = numbers.setdefault((group, signal.id), len(numbers))
+            groups[group].setdefault(signal.id, strips[number].yaw[0])
+    phases = {group: _phases(headings, road_map.controllers) for group, headings in groups.items()}
+    order = {group: number for number, group in enumerate(groups)}
+    rows = [
+        (order[group], phases[group][name], max(*phases[group].values(), 1) + 1, name.encode())
+        for group, name in numbers
+    ]
     return np.array(rows, network.LIGHT)
+
+
+def _phases(headings: dict[str, float], controllers: dict[str, str]) -> dict[str, int]:
+    """The turn that each light of a junction takes, given the heading of its traffic.
+
+    Lights go by their controllers, and without one by the side that their traffic comes from. SUMO puts a whole
+    junction under one controller, which would give crossing streets green together, so there streets take turns.
+    """
+    by_street = len({controllers.get(name, name) for name in headings}) == 1
+    turns: dict[str, str | float] = {}
+    for name, heading in headings.items():
+        alike = (
+            other
+            for other in headings.values()
+            if (abs(math.cos(other - heading)) if by_street else math.cos(other - heading)) > SAME_SIDE
+        )
+        turns[name] = controllers[name] if name in controllers and not by_street else next(alike)
+    order = list(dict.fromkeys(turns.values()))
+    return {name: order.index(turn) for name, turn in turns.items()}
 
 
 def find_conflicts(lanes: Array, points: Array) -> Array:
@@ -105,7 +131,14 @@ def find_conflicts(lanes: Array, points: Array) -> Array:
         > MOST_PAIRS
     ):
         raise ValueError("too many of its junction lanes lie on top of each other")
-    pairs = inside["lane"][tree.query_pairs(CONFLICT_DISTANCE, output_type="ndarray")]
+    sharp = inside[(abs(_turned(lanes, points)) * SHARP_RADIUS > lanes["length"].clip(1))[inside["lane"]]]
+    swept = KDTree(xyz(sharp)).sparse_distance_matrix(tree, CONFLICT_DISTANCE + SWING, output_type="ndarray")
+    pairs = np.concatenate(
+        [
+            inside["lane"][tree.query_pairs(CONFLICT_DISTANCE, output_type="ndarray")],
+            np.column_stack([sharp["lane"][swept["i"]], inside["lane"][swept["j"]]]),
+        ]
+    )
     keys = np.unique(np.concatenate([pairs @ (len(lanes), 1), pairs @ (1, len(lanes))]))
     a, b = np.divmod(keys, len(lanes))
     origin = np.full(len(lanes), NONE)

@@ -6,13 +6,30 @@ import numpy as np
 
 from drivewm.core.errors import InputError
 from drivewm.core.geometry import Array
+from drivewm.core.progress import say
 from drivewm.core.xml import number_of, parse_xml, text_of
 from drivewm.sim.maps.curves import PARAMETERS, Geometry
-from drivewm.sim.maps.roads import SPEED_LIMIT, Connection, Lane, Link, Mark, Road, RoadMap, Section, Signal
+from drivewm.sim.maps.roads import (
+    LIGHT,
+    SPEED_LIMIT,
+    STOP,
+    YIELD,
+    Connection,
+    Lane,
+    Link,
+    Mark,
+    Road,
+    RoadMap,
+    Section,
+    Signal,
+)
 
 MAX_LANE_KM = 5000
 STEEPEST = 1e60  # real maps have pieces of a nanometre, with coefficients to match
 SPEED_UNITS = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704}
+# Other types that hold traffic just as ours do: lights with two lamps or with arrows, and America's signs.
+# The standard's catalogue writes its numbers with points, as in 1.000.001.
+SIGNAL_TYPES = {**dict.fromkeys((LIGHT, "1000009", "1000010", "1000011"), LIGHT), "R1-1": STOP, "R1-2": YIELD}
 ENDS = {"predecessor": "start", "successor": "end"}
 
 
@@ -30,23 +47,37 @@ def parse_opendrive(text: str | bytes, source: str) -> RoadMap:
     if lane_km > MAX_LANE_KM:
         raise InputError(f"{source}: {lane_km:.0f} km of lanes, and the limit is {MAX_LANE_KM}")
 
-    junctions = {}
+    junctions: dict[str, list[Connection]] = {}
     for element in root.iterfind("junction"):
         name = text_of(element, "id", source)
         place = f"{source}: junction {name}"
-        junctions[name] = [_connection(child, place, roads) for child in element.iterfind("connection")]
-    for road in roads.values():
-        for link in road.links.values():
-            if link.target not in (roads if link.kind == "road" else junctions):
-                raise InputError(
-                    f"{source}: road {road.id} links to {link.kind} {link.target}, which does not exist"
-                )
+        junctions.setdefault(name, []).extend(
+            _connection(child, place) for child in element.iterfind("connection")
+        )
+    if loose := _cut_loose_ends(roads, junctions):
+        more = f", like {len(loose) - 1} more" * (len(loose) > 1)
+        say(f"{source}: {loose[0]}, which does not exist; that is a dead end{more}")
     controllers = {
         control.get("signalId", ""): controller.get("id", "")
         for controller in root.findall("controller")[::-1]
         for control in controller.iterfind("control")
     }
     return RoadMap(roads, junctions, controllers)
+
+
+def _cut_loose_ends(roads: dict[str, Road], junctions: dict[str, list[Connection]]) -> list[str]:
+    """Remove and describe the links to what the file lacks, as a map that was cut from a larger one has."""
+    loose = []
+    for road in roads.values():
+        for end, link in list(road.links.items()):
+            if link.target not in (roads if link.kind == "road" else junctions):
+                loose.append(f"road {road.id} links to {link.kind} {link.target}")
+                del road.links[end]
+    for name, connections in junctions.items():
+        ends = (road for each in connections for road in (each.incoming, each.connecting))
+        loose += [f"junction {name} links to road {road}" for road in ends if road not in roads]
+        connections[:] = [each for each in connections if each.incoming in roads and each.connecting in roads]
+    return loose
 
 
 def _road(element: Element, source: str, signals: dict[str, Element]) -> Road:
@@ -128,6 +159,8 @@ def _section(element: Element, start: float, end: float, road: str) -> Section:
     for lane in element.iterfind("*/lane"):
         number = int(number_of(lane, "id", road))
         place = f"{road}, lane {number}"
+        if number in lanes:
+            raise InputError(f"{place}: is given twice in one <laneSection>")
         lanes[number] = Lane(
             type=lane.get("type", "none").lower(),
             widths=_cubics(lane, "width", place, "sOffset", start),
@@ -156,7 +189,8 @@ def _signals(road: Element, place: str, definitions: dict[str, Element]) -> list
         definition = element if element.tag == "signal" else definitions.get(name)
         if definition is None:
             raise InputError(f"{place}: <signalReference> names signal {name}, which does not exist")
-        kind = definition.get("type", "")
+        kind = definition.get("type", "").strip()
+        kind = SIGNAL_TYPES.get(kind.replace(".", "").upper(), kind)
         lanes = [
             (int(number_of(validity, "fromLane", place)), int(number_of(validity, "toLane", place)))
             for validity in element.iterfind("validity")
@@ -188,12 +222,9 @@ def _crosswalk(element: Element, place: str) -> tuple[float, float, float, Array
     )
 
 
-def _connection(element: Element, place: str, roads: dict[str, Road]) -> Connection:
+def _connection(element: Element, place: str) -> Connection:
     incoming = text_of(element, "incomingRoad", place)
     connecting = element.get("linkedRoad") or text_of(element, "connectingRoad", place)
-    for road in (incoming, connecting):
-        if road not in roads:
-            raise InputError(f"{place}: a <connection> names road {road}, which does not exist")
     lanes = [
         (int(number_of(link, "from", place)), int(number_of(link, "to", place)))
         for link in element.iter("laneLink")

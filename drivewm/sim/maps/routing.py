@@ -26,7 +26,8 @@ from drivewm.core.scenario import Waypoint
 from drivewm.sim.maps.network import DRIVING, NONE, Network, point_index, successors_of, xy, xyz
 from drivewm.sim.maps.town import Town
 
-MAX_OFFSET = 10.0  # from a waypoint to its lane; published routes reach 9.35 m
+# A waypoint moves to the nearest lane, as in CARLA. Half of a route's must be near one, or it is for another map.
+NEAR_LANE, MAX_OFFSET = 10.0, 40.0
 LANE_CHANGE_POINTS = 30
 LANE_CHANGE_COST = 10.0
 SWERVE_LENGTH, SWERVE_COST = 8.0, 60.0
@@ -77,11 +78,17 @@ def _swerves(town: Town) -> tuple[Array, Array, Array]:
     return np.broadcast_to(numbers[:, None], found.shape)[fits], found[fits], np.full(fits.sum(), SWERVE_COST)
 
 
-def _candidates(town: Town, waypoint: Waypoint, place: str) -> dict[int, float]:
+def _require_near_lanes(town: Town, waypoints: Sequence[Waypoint], place: str) -> None:
+    offsets, _ = town.nearest_driving_points(np.array([(waypoint.x, waypoint.y) for waypoint in waypoints]))
+    if offsets.max() > MAX_OFFSET or (offsets > NEAR_LANE).mean() > 0.5:
+        raise InputError(
+            f"{place}: waypoint {offsets.argmax() + 1} is {offsets.max():.0f} m off the road in {town.name}"
+        )
+
+
+def _candidates(town: Town, waypoint: Waypoint) -> dict[int, float]:
     """The nearest point of each lane that a waypoint could mean, with a cost for how badly it fits."""
     distance, _ = town.nearest_driving_points(np.array([waypoint.x, waypoint.y]))
-    if distance > MAX_OFFSET:
-        raise InputError(f"{place} is {distance:.0f} m off the road in {town.name}")
     numbers = town.driving_points_near(waypoint.x, waypoint.y, float(distance) + 1.5)
     points = town.network.points[numbers]
     misfit = 10 * np.hypot(points["x"] - waypoint.x, points["y"] - waypoint.y) + abs(points["z"] - waypoint.z)
@@ -113,7 +120,8 @@ def random_waypoints(town: Town, length: float, rng: np.random.Generator) -> tup
 
 def plan_route(town: Town, waypoints: Sequence[Waypoint], place: str) -> LaneRoute:
     """The shortest way through the waypoints. In junctions, where lanes overlap, the whole route decides."""
-    options = [_candidates(town, waypoint, f"{place}: waypoint {n}") for n, waypoint in enumerate(waypoints, 1)]
+    _require_near_lanes(town, waypoints, place)
+    options = [_candidates(town, waypoint) for waypoint in waypoints]
     best = {start: (misfit, [start]) for start, misfit in options[0].items()}
     for number, ((before, after), goals) in enumerate(zip(pairwise(waypoints), options[1:]), 2):
         nearby = 2 * math.hypot(after.x - before.x, after.y - before.y) + 60
