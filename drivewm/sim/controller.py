@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from drivewm.core.driving import EGO_CENTRE, WHEELBASE, Control, Observation
 from drivewm.core.geometry import Array, leftward
@@ -12,6 +13,12 @@ from drivewm.sim.vehicle import FULL_BRAKE, FULL_THROTTLE, MAX_WHEEL_ANGLE, drag
 CORNERING, SLOWING = 2.5, 2.0  # m/s^2
 SPEED_RESPONSE_S = 0.3
 MAX_ACCELERATION = 2.5
+GENTLE_BEND = 0.1  # the curvature up to which an ordinary lane has room for the nose
+CUT, CUT_SPREAD, DEEPEST_CUT = (
+    10.0,
+    2.0,
+    1.1,
+)  # metres: for each unit of curvature beyond, along the route, at most
 
 
 def speed_profile(route: Route, top_speed: float) -> Array:
@@ -20,6 +27,15 @@ def speed_profile(route: Route, top_speed: float) -> Array:
     slack = 2 * SLOWING * SPACING * np.arange(len(allowed))
     squared = allowed.clip(max=top_speed) ** 2 + slack
     return np.sqrt(np.minimum.accumulate(squared[::-1])[::-1] - slack)
+
+
+def corner_cuts(route: Route) -> Array:
+    """How far to the left of each point to aim, so that the car's nose stays in its lane in a tight bend.
+
+    Pure pursuit keeps the rear axle on the path, and the nose then swings out by more the tighter the bend is.
+    """
+    excess = route.curvature - route.curvature.clip(-GENTLE_BEND, GENTLE_BEND)
+    return gaussian_filter1d(CUT * excess, CUT_SPREAD / SPACING).clip(-DEEPEST_CUT, DEEPEST_CUT)
 
 
 def track(observation: Observation, path: Array, target_speed: float) -> Control:

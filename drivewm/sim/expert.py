@@ -9,7 +9,7 @@ from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 from drivewm.core.rig import Rig
 from drivewm.core.route import SPACING
-from drivewm.sim.controller import MAX_ACCELERATION, RouteFollower, track
+from drivewm.sim.controller import MAX_ACCELERATION, RouteFollower, corner_cuts, track
 from drivewm.sim.traffic.actors import separation
 
 TOP_SPEED = 9.0
@@ -105,7 +105,10 @@ class Expert(Agent):
     def act(self, observation: Observation) -> Control:
         truth = observation.truth
         assert truth is not None, "the expert is privileged"
-        follower = self._follower = self._follower or RouteFollower(observation.route, TOP_SPEED)
+        if self._follower is None:
+            self._follower = RouteFollower(observation.route, TOP_SPEED)
+            self._cuts = corner_cuts(self._follower.route)
+        follower = self._follower
         follower.update(observation)
         start = max(follower.progress - follower.index * SPACING, 0.0)
         room = truth.stop_line - 0.8
@@ -123,14 +126,14 @@ class Expert(Agent):
         self.speed = min(safe, stopping, follower.speeds[follower.index + 2])
         return track(observation, path[:20], self.speed)
 
-    @staticmethod
-    def _offsets(follower: RouteFollower, passing: tuple[float, float, float] | None) -> Array:
+    def _offsets(self, follower: RouteFollower, passing: tuple[float, float, float] | None) -> Array:
+        cuts = self._cuts[follower.index : follower.index + PATH_POINTS]
         if passing is None:
-            return np.zeros(PATH_POINTS)
+            return cuts
         begin, end, width = passing
         distance = (follower.index + np.arange(PATH_POINTS)) * SPACING
         share = (np.minimum(distance - begin, end - distance) / RAMP).clip(0, 1)
-        return width * share**2 * (3 - 2 * share)
+        return cuts + width * share**2 * (3 - 2 * share)
 
     @staticmethod
     def _allowed_speeds(follower: RouteFollower, room: float, passing: tuple[float, float, float] | None) -> Array:

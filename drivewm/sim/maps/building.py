@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from drivewm.core.errors import InputError, reading
 from drivewm.core.geometry import Array, wrap_angle
-from drivewm.sim.maps.junctions import find_conflicts, find_crosswalks, mark_turns, place_controls
+from drivewm.sim.maps.junctions import find_conflicts, find_crosswalks, mark_turns, place_controls, set_back_gates
 from drivewm.sim.maps.lanes import LaneKey, Strip
 from drivewm.sim.maps.network import DRIVING, LANE, MAX_LINKS, NONE, PARKING, PAVEMENT, POINT, Network
 from drivewm.sim.maps.roads import RoadMap
@@ -57,6 +57,7 @@ def build_network(road_map: RoadMap, all_strips: dict[LaneKey, Strip], source: s
     points = np.concatenate([_points(strip, number) for number, strip in enumerate(strips)])
     mark_turns(lanes, points)
     lights = place_controls(road_map, strips, lanes)
+    set_back_gates(lanes, points)
     with reading(source):
         conflicts = find_conflicts(lanes, points)
     return Network(lanes, points, conflicts, lights, find_crosswalks(road_map, lanes, points))

@@ -18,7 +18,9 @@ CONTROLS = {roads.YIELD: network.GIVE_WAY, roads.STOP: network.STOP_SIGN, roads.
 SIGNAL_REACH = 25.0  # a signal this near a junction governs its mouth
 WAITING_ROOM = 8.0
 CONFLICT_DISTANCE = 2.9  # between lane centres
-SHARP_RADIUS, SWING = 4.0, 1.5  # in a bend this tight, a vehicle's ends swing this much further out of its lane
+TURN = 0.6  # radians, under which a way through a junction counts as straight
+SHARP_BEND_SPEED = 3.1  # m/s, which drivers slow to for a radius of about 4 m
+SWING, SETBACK = 1.5, 5.0  # metres that a vehicle's ends swing out there, and that others wait further back
 SAME_SIDE = math.cos(math.radians(30))
 MOST_PAIRS, SAMPLED = 100_000_000, 97  # of close lane points, which are counted from a sample
 
@@ -50,7 +52,7 @@ def mark_turns(lanes: Array, points: Array) -> None:
         ways[entry_of(lanes, lane)].append(lane)
     for entry, way in ways.items():
         angle = turned[way].sum()
-        lanes["turn"][way] = STRAIGHT if abs(angle) < 0.6 else LEFT if angle > 0 else RIGHT
+        lanes["turn"][way] = STRAIGHT if abs(angle) < TURN else LEFT if angle > 0 else RIGHT
         lanes["gated"][entry] = True
     lanes["no_waiting"] = _inside(lanes)
     for lane in np.flatnonzero(_inside(lanes) & (lanes["successor_count"] > 0)).tolist():
@@ -122,6 +124,23 @@ def _phases(headings: dict[str, float], controllers: dict[str, str]) -> dict[str
     return {name: order.index(turn) for name, turn in turns.items()}
 
 
+def _sharp(lanes: Array, points: Array) -> Array:
+    """Which lanes turn through a junction in a bend so sharp that a vehicle's ends swing out of them."""
+    slowest = np.minimum.reduceat(points["curve_speed"], lanes["first"])
+    return _inside(lanes) & (slowest < SHARP_BEND_SPEED) & (abs(_turned(lanes, points)) > TURN)
+
+
+def set_back_gates(lanes: Array, points: Array) -> None:
+    """Keep waiting traffic clear of the end of each sharp bend, where a car's nose crosses the centre line."""
+    sharp, gates = lanes[_sharp(lanes, points)], np.flatnonzero(lanes["gated"] & _inside(lanes))
+    exits, mouths = points[sharp["first"] + sharp["count"] - 1], points[lanes["first"][gates]]
+    near = KDTree(xyz(mouths)).sparse_distance_matrix(
+        KDTree(xyz(exits)), CONFLICT_DISTANCE + SWING, output_type="ndarray"
+    )
+    oncoming = np.cos(mouths["yaw"][near["i"]] - exits["yaw"][near["j"]]) < 0
+    lanes["setback"][gates[near["i"][oncoming]]] = SETBACK
+
+
 def find_conflicts(lanes: Array, points: Array) -> Array:
     """Pairs of junction lanes that come close, unless they only fan out from one lane."""
     inside = points[_inside(lanes)[points["lane"]]]
@@ -131,7 +150,7 @@ def find_conflicts(lanes: Array, points: Array) -> Array:
         > MOST_PAIRS
     ):
         raise ValueError("too many of its junction lanes lie on top of each other")
-    sharp = inside[(abs(_turned(lanes, points)) * SHARP_RADIUS > lanes["length"].clip(1))[inside["lane"]]]
+    sharp = inside[_sharp(lanes, points)[inside["lane"]]]
     swept = KDTree(xyz(sharp)).sparse_distance_matrix(tree, CONFLICT_DISTANCE + SWING, output_type="ndarray")
     pairs = np.concatenate(
         [

@@ -35,6 +35,7 @@ LANE = np.dtype(
         ("gated", "?"),  # a driver needs permission to pass `gate_s`: a junction's mouth, a light or a sign
         ("no_waiting", "?"),  # inside a junction, or too short a link between two, as in a roundabout
         ("gate_s", "f8"),
+        ("setback", "f8"),  # how much further back than usual traffic waits at its gate
         ("control", "i8"),
         ("light", "i8"),
         ("first_conflict", "i8"),

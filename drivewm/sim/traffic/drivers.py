@@ -81,11 +81,11 @@ def find_leader(actors: Array, positions: Array, number: int, path: Array, count
 
 
 @kernel(inline=True)
-def choose_speed(actor: Actor, free_speed: float, gap: float, leader_speed: float) -> float:
+def choose_speed(actor: Actor, free_speed: float, gap: float, leader_speed: float, setback: float) -> float:
     if actor.braking:
         return max(actor.speed - actor.braking * TICK, 0.0)
     wanted = min(free_speed, safe_speed(gap - STANDING_GAP, leader_speed, HEADWAY_S))
-    wanted = min(wanted, safe_speed(actor.stop_line - LINE_GAP, 0.0, 0.2))
+    wanted = min(wanted, safe_speed(actor.stop_line - setback - LINE_GAP, 0.0, 0.2))
     wanted = min(wanted, max(actor.cruise, actor.speed - BRAKING * TICK))
     return min(max(wanted, actor.speed - EMERGENCY_BRAKING * TICK), actor.speed + ACCELERATION * TICK)
 

@@ -122,9 +122,9 @@ def negotiate(
                 still_open = _light_allows(lanes, colours, number) and _has_room(actor, lanes, usage, place, 0)
                 go = (still_open and distance < queue_ahead) or not can_stop
             else:
-                actor.halted |= distance < 4 and actor.speed < 0.05
+                actor.halted |= distance < 4 + lane.setback and actor.speed < 0.05
                 go = (
-                    distance < min(asking_distance(actor.speed), queue_ahead)
+                    distance < min(asking_distance(actor.speed) + lane.setback, queue_ahead)
                     and (actor.halted or lane.control != STOP_SIGN)
                     and _light_allows(lanes, colours, number)
                     and _has_room(actor, lanes, usage, place, usage[number].claims)

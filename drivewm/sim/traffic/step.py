@@ -87,7 +87,8 @@ def step_traffic(
         queueing = leader != NONE and actors[leader].stop_line < actor.stop_line - gap + 1
         negotiate(actor, gap if queueing else math.inf, lanes, conflicts, colours, usage)
         if actor.role == DRIVER:
-            actor.next_speed = choose_speed(actor, free_speed, gap, leader_speed)
+            setback = lanes[actor.plan[actor.cleared]].setback if actor.cleared < actor.planned else 0.0
+            actor.next_speed = choose_speed(actor, free_speed, gap, leader_speed, setback)
             held_up = gap < 25 and leader_speed < 0.6 * min(free_speed, actor.cruise)
             consider_lane_change(actors, number, held_up, lanes, points)
             if leader != NONE and _trapped(actor, actors[leader]):
