@@ -173,7 +173,7 @@ def find_crosswalks(road_map: RoadMap, lanes: Array, points: Array) -> Array:
     pavement = points[lanes["kind"][points["lane"]] == PAVEMENT]
     pavement_tree = KDTree(xyz(pavement))
     lit = lanes[lanes["light"] != NONE]
-    stop_lines = xyz(points[lit["first"] + (lit["gate_s"] * lit["density"]).astype(int)])
+    stop_lines = KDTree(xyz(points[lit["first"] + (lit["gate_s"] * lit["density"]).astype(int)]))
     rows = []
     for road in road_map.roads.values():
         for s, t, turn, corners in road.crosswalks:
@@ -186,8 +186,9 @@ def find_crosswalks(road_map: RoadMap, lanes: Array, points: Array) -> Array:
             gaps, nearest = pavement_tree.query(ends)
             walkable = gaps.max() < 5
             feet = pavement[nearest] if walkable else {"lane": (NONE, NONE), "s": (0, 0)}
-            reach = np.linalg.norm(stop_lines - ends.mean(0), axis=1)
-            light = lit["light"][reach.argmin()] if reach.min(initial=math.inf) < size.max() / 2 + 5 else NONE
+            near = stop_lines.query_ball_point(ends.mean(0), size.max() / 2 + 5, return_sorted=True)
+            reach = np.linalg.norm(stop_lines.data[near] - ends.mean(0), axis=1)
+            light = lit["light"][near[reach.argmin()]] if near else NONE
             if size.min() > 0:
                 rows.append((ends, size.min(), feet["lane"], feet["s"], light))
     return np.array(rows, CROSSWALK)
