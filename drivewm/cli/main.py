@@ -1,6 +1,7 @@
 """The `drivewm` command."""
 
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -330,6 +331,8 @@ def doctor(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a name that a Windows pipe cannot encode must not lose the result
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(standalone_mode=False))
     except (InputError, OSError) as error:

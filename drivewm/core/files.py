@@ -124,7 +124,11 @@ def check_version(path: Path, header: Any, kind: str, newest: int) -> None:
     """Refuse a file of another kind, or one from a later release."""
     if not isinstance(header, dict) or header.get("format") != kind:
         raise InputError(f"{path}: not a {kind} file")
-    if header.get("version") not in range(1, newest + 1):
+    if not isinstance(header.get("version"), int | float):
+        raise InputError(
+            f"{path}: its version must be a number, such as {newest}, and not {header.get('version')!r}"
+        )
+    if header["version"] not in range(1, newest + 1):
         raise InputError(f"{path}: format version {header.get('version')} needs a newer drivewm")
 
 

@@ -145,9 +145,18 @@ class Replay(Hazard):
     EXTREMES: ClassVar = {}
 
 
+def _words_lowered(values: Any) -> Any:
+    """People also type "Truck" and "CUT_IN"."""
+    if not isinstance(values, dict):
+        return values
+    return values | {
+        key: str(values[key]).strip().lower() for key in ("kind", "vehicle", "object") if key in values
+    }
+
+
 _Kinds = (
     LeadBrake | CutIn | HiddenPedestrian | CrossingCyclist | Obstacle | RedLightRunner | UnprotectedLeft | Merge
 )
-AnyHazard = Annotated[_Kinds | Replay, Field(discriminator="kind")]
+AnyHazard = Annotated[_Kinds | Replay, Field(discriminator="kind"), BeforeValidator(_words_lowered)]
 # Those that a few numbers decide, and that can be put anywhere.
 HAZARDS: dict[str, type[Hazard]] = {kind.model_fields["kind"].default: kind for kind in get_args(_Kinds)}

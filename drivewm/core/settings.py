@@ -41,7 +41,7 @@ def _read_layers(source: str, folder: Path, seen: tuple[Path, ...]) -> dict[str,
         raise InputError(f"{path}: expected `key: value` lines")
     if path == presets[DEFAULT_PRESET]:
         return values
-    parent = str(values.pop("extends", DEFAULT_PRESET))
+    parent = str(values.pop("extends", None) or DEFAULT_PRESET)
     return _merge(_read_layers(parent, path.parent, (*seen, path.resolve())), values)
 
 

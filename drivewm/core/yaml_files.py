@@ -1,5 +1,6 @@
 """Reading the YAML that people write, within limits."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,14 @@ MOST_BYTES, MOST_VALUES, DEEPEST = 64 << 10, 100_000, 32
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML's own keeps the last of two equal keys without a word."""
+    """PyYAML's own keeps the last of two equal keys without a word, and reads 010 as 8 and 1:30 as 90."""
+
+    def construct_number(self, node: yaml.ScalarNode) -> Any:
+        if ":" in node.value:
+            return node.value
+        if re.fullmatch(r"[-+]?\d+", node.value):
+            return int(node.value)
+        return yaml.SafeLoader.yaml_constructors[node.tag](self, node)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node, lines = super().compose_mapping_node(anchor), dict[str, int]()
@@ -24,6 +32,10 @@ class _Loader(yaml.SafeLoader):
                 )
             lines[key.value] = line
         return node
+
+
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
 
 
 def _check_size(value: Any) -> None:
@@ -43,8 +55,13 @@ def _check_size(value: Any) -> None:
 def parse_yaml(text: str | bytes, source: object) -> Any:
     with reading(
         source, yaml.YAMLError, LookupError, AttributeError
-    ):  # a wrong tag, such as `!!int x`, gives these
-        _check_size(value := yaml.load(text, _Loader))
+    ):  # the last two from a wrong tag, as `!!bool x`
+        try:
+            value = yaml.load(text, _Loader)
+        except yaml.MarkedYAMLError as error:
+            line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+            raise ValueError(f"{line}{error.problem}") from error
+        _check_size(value)
     return value
 
 
