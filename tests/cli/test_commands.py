@@ -35,7 +35,7 @@ def command(*arguments, cwd=None):
     )
 
 
-def test_a_crashed_agent_fails_its_route_and_a_rerun_resumes(tmp_path):
+def test_a_crashed_agent_fails_its_route_and_a_rerun_drives_it_again(tmp_path):
     (tmp_path / "mine.py").write_text(AGENTS)
     arguments = ("drive", "--agent", "mine:Fragile", "--limit", 2, "--json")
     first = json.loads(command(*arguments, cwd=tmp_path).stdout)
@@ -46,11 +46,12 @@ def test_a_crashed_agent_fails_its_route_and_a_rerun_resumes(tmp_path):
     assert (crashed["status"], finished["status"]) == ("Failed - Agent crashed", "Completed")
     assert drivewm.score(results)["driving_score"] == first["driving_score"]
 
-    (results.parent / "routes/0001.json").unlink()
+    results.unlink()  # as if it had been interrupted
     calls = len((tmp_path / "calls").read_text().split())
     again = command(*arguments, "--fail-under", 99, cwd=tmp_path)
     assert (again.returncode, json.loads(again.stdout)["driving_score"]) == (1, first["driving_score"])
-    assert set((tmp_path / "calls").read_text().split()[calls:]) == {str(round(finished["meta"]["route_length"]))}
+    assert set((tmp_path / "calls").read_text().split()[calls:]) == {str(round(crashed["meta"]["route_length"]))}
+    assert json.loads(again.stdout)["reused"] == 1 and "reusing 1 of 2 routes" in again.stderr
 
 
 def test_an_agent_that_kills_its_process_scores_zero(tmp_path):

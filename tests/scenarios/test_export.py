@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import drivewm
+from drivewm.core.scenario_file import write_scenarios
 
 
 @pytest.mark.parametrize("suite", ["dev", "test"])
@@ -34,3 +35,11 @@ def test_openscenario_is_valid_and_holds_the_hazards(tmp_path):
         for line in root.iter("Polyline"):
             places = np.array([[float(place.get(axis)) for axis in "xy"] for place in line.iter("WorldPosition")])
             assert np.linalg.norm(places[:, None] - way, axis=2).min() < 6, "it gets in the ego's way"
+
+
+def test_an_export_fills_the_working_folder(street, tmp_path, monkeypatch):
+    routes = write_scenarios(tmp_path / "routes.json", [street()])
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    drivewm.export_openscenario(".", routes=routes)
+    assert sorted(path.suffix for path in Path().iterdir()) == [".xodr", ".xosc"]

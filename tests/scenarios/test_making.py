@@ -107,3 +107,39 @@ def test_scenarios_keep_to_their_ranges_and_are_all_staged(tmp_path):
         assert (weather.condition, weather.time_of_day) in [("rain", "night"), ("fog", "day")]
     with pytest.raises(InputError, match="already exists"):
         made(1, "a.json")
+
+
+@given(st.integers(1, 2999), st.sampled_from(["at {} m/s", "at {}m/s.", "({} m/s)", "at +{} m/s"]), st.booleans())
+def test_a_speed_is_read_whole(hundredths, form, bare):
+    number = f"{hundredths / 100:g}".removeprefix("0" * bare)
+    (hazard,) = read_sentence(f"a pedestrian steps out {form.format(number)}").hazards
+    assert hazard["speed"] == hundredths / 100
+
+
+@pytest.mark.parametrize(
+    "number", ["-5", "- 5", "\N{MINUS SIGN}5", "-.5", "1,5", "1.2.5", "3-5", "1/2", "<5", "1e1", "0"]
+)
+def test_a_number_is_never_read_in_part(number):
+    for sentence in (f"a pedestrian steps out at {number} m/s", f"the car {number} m ahead brakes"):
+        with pytest.raises(InputError, match=r"cannot stage|is not allowed"):
+            read_sentence(sentence)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "hazards: [cut_in]\nhazards: [obstacle]",
+        "hazards: [cut_in]\nHazards:",
+        "hazards: {kind: cut_in, gap: 3, Gap: 9}",
+    ],
+)
+def test_a_key_that_is_given_twice_is_refused(text, tmp_path):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=r"mine\.yaml: .* is given twice"):
+        drivewm.make_scenarios(tmp_path / "mine.yaml", out=tmp_path)
+
+
+def test_numbers_that_yaml_leaves_as_words_still_make_a_range():
+    assert Template({"hazards": {"kind": "cut_in", "gap": ["6", "1e1"]}}, "file").hazards[0]["gap"] == [6, 10]
+    with pytest.raises(InputError, match="speed: true is not allowed"):
+        Template({"hazards": {"kind": "cut_in", "speed": True}}, "file")

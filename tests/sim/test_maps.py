@@ -106,7 +106,7 @@ def test_offsets_borders_elevation_limits_and_signs():
     [
         ("<geometry.*</geometry>", "", "road 7: <planView> has no <geometry>"),
         ("(?s)<laneSection.*</laneSection>", "", "road 7: <lanes> has no <laneSection>"),
-        ("<type ", '<link><successor elementType="road" elementId="9"/></link><type ', "road 7 links to road 9"),
+        ('<lane id="1"', '<lane id="-1"', "road 7, lane -1: is given twice"),
         ('hdg="0"', 'hdg="NaN"', "road 7: <geometry> has hdg='NaN'"),
         ('a="3"', 'a="3,5"', "road 7, lane -1: <width> has a='3,5'"),
         ('a="3" b="0"', 'a="3" b="1e50"', "road 7, lane -1: it jumps"),
@@ -155,3 +155,60 @@ def test_routes_that_cannot_be_driven_are_refused():
         routing.plan_route(town, [Waypoint(x=10, y=-0.5), Waypoint(x=50, y=50)], "route 3")
     with pytest.raises(InputError, match="no lane leads to waypoint 2"):
         routing.plan_route(town, [Waypoint(x=50, y=-0.5), Waypoint(x=10, y=-0.5)], "route 3")
+
+
+@given(st.floats(3, 39))
+def test_a_waypoint_off_the_road_moves_to_the_nearest_lane(offset):
+    town, astray = town_of(ROAD.format(rule="RHT")), Waypoint(x=80, y=-0.5 - offset)
+    route = routing.plan_route(town, [Waypoint(x=10, y=-0.5), astray], "route").route
+    assert route.points[-1, :2] == pytest.approx((80, -0.5), abs=1)
+
+
+def test_a_route_that_is_mostly_off_the_road_is_for_another_map():
+    waypoints = [Waypoint(x=10, y=-0.5), Waypoint(x=40, y=-13), Waypoint(x=80, y=-15.5)]
+    with pytest.raises(InputError, match="waypoint 3 is 15 m off the road"):
+        routing.plan_route(town_of(ROAD.format(rule="RHT")), waypoints, "route")
+
+
+@pytest.mark.parametrize(
+    ("kind", "junction", "cause"),
+    [
+        ("road", "", "road 7 links to road 9"),
+        ("junction", "", "road 7 links to junction 9"),
+        ("junction", '<junction id="9"><connection incomingRoad="7" connectingRoad="8"/></junction>', "to road 8"),
+    ],
+)
+def test_a_link_out_of_the_map_is_a_dead_end(kind, junction, cause, capsys):
+    link = f'<link><successor elementType="{kind}" elementId="9"/></link><type '
+    lanes = town_of(
+        ROAD.format(rule="RHT").replace("<type ", link).replace("</road>", f"</road>{junction}")
+    ).network.lanes
+    assert lanes["length"].sum() == pytest.approx(200) and not lanes["successor_count"].any()
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("kind", "control"),
+    [
+        *((kind, network.TRAFFIC_LIGHT) for kind in ("1000009", "1000010", "1000011", "1.000.001")),
+        ("R1-1", network.STOP_SIGN),
+        ("1000002", network.FREE),  # for pedestrians
+    ],
+)
+def test_signals_hold_traffic_by_their_type(kind, control):
+    assert town_of(ROAD.format(rule="RHT").replace('"206"', f'"{kind}"')).network.lanes["control"].max() == control
+
+
+@pytest.mark.parametrize("controlled", [True, False])
+def test_crossing_streets_never_have_green_together(controlled):
+    """SUMO puts all lights of a junction under one controller, and other maps put them under none."""
+    text = generate_town(2)
+    usual = town_of(text).network
+    everyone = "".join(f'<control signalId="{name.decode()}"/>' for name in usual.lights["signal"])
+    controller = f'<controller id="all">{everyone}</controller>' * controlled
+    text = re.sub(r"(?s)<controller[^>]*[^/]>.*?</controller>", "", text)
+    lanes, points, _, lights, _ = town_of(text.replace("</OpenDRIVE>", f"{controller}</OpenDRIVE>")).network
+    lit = lanes[lanes["light"] != network.NONE]
+    turns, yaw = lights[["group", "phase"]][lit["light"]], points["yaw"][lit["first"]]
+    alignment = np.cos(yaw - yaw[:, None])[turns == turns[:, None]]
+    assert len(lit) > 20 and abs(alignment).min() > 0.8 and (alignment.min() < 0) == controlled
