@@ -9,7 +9,7 @@ from drivewm.core.geometry import Array
 from drivewm.core.kernels import kernel
 from drivewm.core.rig import Rig
 from drivewm.core.route import SPACING
-from drivewm.sim.controller import MAX_ACCELERATION, RouteFollower, track
+from drivewm.sim.controller import MAX_ACCELERATION, RouteFollower, corner_cuts, track
 from drivewm.sim.traffic.actors import separation
 
 TOP_SPEED = 9.0
@@ -19,6 +19,7 @@ SIDE_MARGIN, FRONT_MARGIN, HEADWAY_S = 0.25, 1.5, 0.5
 BRAKING, GENTLE_BRAKING = 5.0, 2.5
 RAMP = 11.0  # metres to move over by one lane
 PASSING_SPEED = 7.0
+WIDER = (0.0, 0.3, 0.6, 0.9)  # metres beyond the middle of the next lane, where lanes are narrow
 
 
 @kernel()
@@ -104,7 +105,10 @@ class Expert(Agent):
     def act(self, observation: Observation) -> Control:
         truth = observation.truth
         assert truth is not None, "the expert is privileged"
-        follower = self._follower = self._follower or RouteFollower(observation.route, TOP_SPEED)
+        if self._follower is None:
+            self._follower = RouteFollower(observation.route, TOP_SPEED)
+            self._cuts = corner_cuts(self._follower.route)
+        follower = self._follower
         follower.update(observation)
         start = max(follower.progress - follower.index * SPACING, 0.0)
         room = truth.stop_line - 0.8
@@ -122,14 +126,14 @@ class Expert(Agent):
         self.speed = min(safe, stopping, follower.speeds[follower.index + 2])
         return track(observation, path[:20], self.speed)
 
-    @staticmethod
-    def _offsets(follower: RouteFollower, passing: tuple[float, float, float] | None) -> Array:
+    def _offsets(self, follower: RouteFollower, passing: tuple[float, float, float] | None) -> Array:
+        cuts = self._cuts[follower.index : follower.index + PATH_POINTS]
         if passing is None:
-            return np.zeros(PATH_POINTS)
+            return cuts
         begin, end, width = passing
         distance = (follower.index + np.arange(PATH_POINTS)) * SPACING
         share = (np.minimum(distance - begin, end - distance) / RAMP).clip(0, 1)
-        return width * share**2 * (3 - 2 * share)
+        return cuts + width * share**2 * (3 - 2 * share)
 
     @staticmethod
     def _allowed_speeds(follower: RouteFollower, room: float, passing: tuple[float, float, float] | None) -> Array:
@@ -148,13 +152,27 @@ class Expert(Agent):
         first, last = (follower.index + fixed[[0, -1]]) * SPACING
         begin = max(first - RAMP + 1, follower.progress - 2)
         if begin - follower.progress < 3 + speed**2 / (2 * GENTLE_BRAKING):
-            passing = (begin, last + RAMP - 1, truth.passing_offset)
-            path = follower.path(self._offsets(follower, passing))[
-                : int((passing[1] - follower.progress) / SPACING) + 4
-            ]
-            blocked = _blocked_cells(path, truth.futures, truth.half_sizes, truth.futures.shape[1], True)
-            allowed = self._allowed_speeds(follower, math.inf, passing)
-            if _first_conflict(blocked, allowed, start, speed, TOP_SPEED, truth.step_s) == len(blocked):
-                self._passing = passing
-                return math.inf
+            for extra in WIDER:
+                passing = (
+                    begin,
+                    last + RAMP - 1,
+                    truth.passing_offset + math.copysign(extra, truth.passing_offset),
+                )
+                if self._is_clear(follower, truth, start, speed, passing):
+                    self._passing = passing
+                    return math.inf
         return float(first - RAMP - follower.progress)
+
+    def _is_clear(
+        self,
+        follower: RouteFollower,
+        truth: Truth,
+        start: float,
+        speed: float,
+        passing: tuple[float, float, float],
+    ) -> bool:
+        points = int((passing[1] - follower.progress) / SPACING) + 4
+        path = follower.path(self._offsets(follower, passing))[:points]
+        blocked = _blocked_cells(path, truth.futures, truth.half_sizes, truth.futures.shape[1], True)
+        allowed = self._allowed_speeds(follower, math.inf, passing)
+        return _first_conflict(blocked, allowed, start, speed, TOP_SPEED, truth.step_s) == len(blocked)
