@@ -5,6 +5,7 @@ collect: {episodes: 700, longest_s: 40, hazard_spacing: 80, mistake_share: 0.5, 
 paths: {clips: 11000}
 train:
   jepa: {steps: 1500, batch: 4}
+  objects: {steps: 8000, batch: 6, learning_rate: 3.5e-3, precision: bf16, held_out: 600}
   tokenizer: {steps: 5000, batch: 8, precision: bf16, held_out: 512}
   world: {steps: 8000, batch: 8, weight_decay: 0.05, precision: bf16, compile: true, held_out: 256}
   paths: {steps: 5000, precision: bf16, held_out: 512}

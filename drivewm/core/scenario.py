@@ -27,7 +27,7 @@ class WeatherAt(Settings):
 
 class Scenario(Settings):
     name: str
-    town: str  # `gen-<seed>`, or the stem of an OpenDRIVE file
+    town: str  # `gen-<seed>`, `hills-<seed>`, or the stem of an OpenDRIVE file
     waypoints: tuple[Waypoint, ...] = Field(min_length=2, max_length=10_000)
     weathers: tuple[WeatherAt, ...] = Field((WeatherAt(),), min_length=1, max_length=1000)
     hazards: tuple[AnyHazard, ...] = Field((), max_length=1000)

@@ -33,6 +33,7 @@ from drivewm.sim.vehicle import Vehicle
 HAZARD_PLACES = 24
 TRUTH_RANGE = 110.0
 TOWED_AFTER_S = 5.0
+FIXTURE_CONTACTS = {"car": "vehicle", "truck": "vehicle", "cyclist": "vehicle", "pedestrian": "pedestrian"}
 
 
 class World:
@@ -90,9 +91,7 @@ class World:
     def _hit(self, number: int) -> Contact:
         if number >= len(self.actors):
             label = self.scenery.solid_labels[number - len(self.actors)]
-            return Contact(
-                {"car": "vehicle", "truck": "vehicle", "pedestrian": "pedestrian"}.get(label, "static"), -number
-            )
+            return Contact(FIXTURE_CONTACTS.get(label, "static"), -number)
         actor = self.actors[number]
         if actor["role"] in (DRIVER, GLIDER):
             actor["braking"] = 8.0

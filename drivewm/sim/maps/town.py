@@ -13,12 +13,13 @@ from drivewm.core.files import read_up_to
 from drivewm.core.geometry import Array
 from drivewm.sim.maps.building import build_network
 from drivewm.sim.maps.generator import generate_town
+from drivewm.sim.maps.hills import with_hills
 from drivewm.sim.maps.lanes import sample_lanes
 from drivewm.sim.maps.network import DRIVING, xy
 from drivewm.sim.maps.opendrive import parse_opendrive
 
 MAX_FILE_BYTES = 256 << 20
-GENERATED = re.compile(r"gen-(\d{1,9})", re.IGNORECASE)
+GENERATED = re.compile(r"(gen|hills)-(\d{1,9})", re.IGNORECASE)
 _IN_USE: WeakValueDictionary[str, "Town"] = WeakValueDictionary()
 
 
@@ -83,4 +84,8 @@ def load_town(name: str, maps: Path | None = None) -> Town:
 
 @lru_cache(maxsize=6)
 def _cached_town(name: str, path: Path | None, modified: int) -> Town:
-    return read_town(path) if path else Town(name, generate_town(int(name.removeprefix("gen-"))).encode(), name)
+    if path:
+        return read_town(path)
+    kind, _, seed = name.partition("-")
+    level = generate_town(int(seed))
+    return Town(name, (with_hills(level, int(seed)) if kind == "hills" else level).encode(), name)

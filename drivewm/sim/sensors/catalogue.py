@@ -45,6 +45,7 @@ def _variants(rng: np.random.Generator) -> dict[str, list[Array]]:
         "bicycle": [people.bicycle(0.05), people.bicycle(0.18)],
         "barrier": [models.barrier()],
         "bush": several(props.bush),
+        "shrubbery": several(props.shrubbery),
         "mound": several(props.mound),
         "tree": several(props.tree),
         "conifer": several(props.conifer),

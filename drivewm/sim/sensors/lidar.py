@@ -11,14 +11,24 @@ from drivewm.core.rig import Lidar
 from drivewm.core.weather import Weather
 from drivewm.sim.sensors.catalogue import catalogue
 from drivewm.sim.sensors.instances import INSTANCE
-from drivewm.sim.sensors.meshes import FOLIAGE, GLASS, GROUND, PAINT, WIRE, Tag
+from drivewm.sim.sensors.meshes import FACADE, FOLIAGE, GLASS, GROUND, PAINT, WIRE, Tag
 from drivewm.sim.sensors.raster import MISS, Hits, RayGrid, cast, ray_grid
 
 CLEAR_AIR = 0.004  # CARLA's attenuation for each metre
 GRAZING = 0.03  # the sine of the angle under which the ground gives ever fewer returns
 GRASS_HEIGHT = 0.12
 # How a face answers a laser.
-ECHO = np.dtype([("reflectance", "f4"), ("chance", "f4"), ("depth", "f4"), ("lift", "f4")])
+ECHO = np.dtype(
+    [
+        ("reflectance", "f4"),
+        ("chance", "f4"),  # of a return
+        ("solid", "f4"),  # the share of the returns that come from the face itself
+        ("depth", "f4"),  # the furthest that the others come from behind it
+        ("lift", "f4"),  # the highest that they come from above it
+    ]
+)
+# A few beams glance off the ego's body, and are reported in the air beside it.
+OWN_ECHO = np.array((0.3, 0.8, 0.97, 1.5, 0.0), ECHO)
 
 
 def lidar_rays(lidar: Lidar) -> RayGrid:
@@ -57,6 +67,8 @@ class LidarSensor:
         chances = rng.random((3, *face.shape), dtype=np.float32)
         flaws = (lidar.range, lidar.noise, lidar.dropout, murk, lidar.intensity == "surface")
         echoes = _echoes(faces, triangles, instances)
+        if body:
+            echoes[len(faces) - len(body.faces) :] = OWN_ECHO
         points = _returns(*self.grid[:3], nearness, face, faces, echoes, self.ego_from_lidar, chances, flaws)
         points[:, 3] = np.minimum(points[:, 3] * lidar.gain, 1)
         return points
@@ -80,6 +92,9 @@ def _echoes(faces: Array, triangles: Array, instances: Array) -> Array:
             echo.chance, echo.depth = 0.5 - 0.47 * instance.clearness, 1.5 * instance.clearness
         elif triangle.finish == FOLIAGE:
             echo.chance, echo.depth = 1 - 0.4 * instance.clearness, 0.15 + 1.3 * instance.clearness**2
+            echo.lift = 0.35 * instance.clearness
+        elif triangle.finish == FACADE:  # some buildings show their rooms through the windows
+            echo.solid, echo.depth = min(0.7 + 1e3 * triangle.colour[0] % 0.6, 0.999), 5.0
         elif triangle.finish == WIRE:
             echo.chance = 0.4 - 0.3 * instance.clearness
         elif triangle.finish == GROUND:
@@ -119,8 +134,13 @@ def _returns(
                 continue
             # Two uniform numbers add up to something close enough to a bell curve.
             error = (chances[1, row, column] + luck / chance - 1) * math.sqrt(6) * noise
-            scale = (distance + error + echo.depth * scatter**2) / length
-            px, py, pz = x[column] * scale, y[column] * scale, z[row] * scale + echo.lift * scatter**2
+            beyond = max(scatter - echo.solid, 0.0) / (1 - echo.solid)
+            scale = (distance + error + echo.depth * beyond**2) / length
+            px, py, pz = (
+                x[column] * scale,
+                y[column] * scale,
+                z[row] * scale + echo.lift * chances[1, row, column] ** 2,
+            )
             for axis in range(3):
                 turned = ego_from_lidar[axis, 0] * px + ego_from_lidar[axis, 1] * py + ego_from_lidar[axis, 2] * pz
                 points[count, axis] = turned + ego_from_lidar[axis, 3]

@@ -8,13 +8,14 @@ import numpy as np
 
 from drivewm.sim.sensors.catalogue import BUS, LORRY
 from drivewm.sim.sensors.vehicles import BODIES
-from drivewm.sim.traffic.actors import BARRIER, PEDESTRIAN, SIZES
+from drivewm.sim.traffic.actors import BARRIER, CYCLIST, PEDESTRIAN, SIZES
 
 VEHICLES = {**{name: body.size for name, body in BODIES.items()}, "lorry": LORRY, "bus": BUS}
 VEHICLE_SHARES = np.array([17, 20, 11, 5, 8, 16, 7, 7, 5, 3, 1]) / 100
 # The least and the greatest length, width and height.
 PROPS = {
     "bush": ((0.6, 0.6, 0.5), (4.5, 2.6, 2.4)),
+    "shrubbery": ((2.0, 1.0, 0.35), (11.0, 5.0, 1.9)),
     "mound": ((2.5, 2.0, 0.4), (9.0, 6.0, 1.8)),
     "tree": ((1.5, 1.5, 2.8), (7.0, 7.0, 9.0)),
     "conifer": ((0.6, 0.6, 1.3), (3.5, 3.5, 8.0)),
@@ -31,8 +32,8 @@ PROPS = {
     "fence": ((4.0, 0.08, 0.9), (4.0, 0.1, 2.2)),
     "guard_rail": ((4.0, 0.12, 0.7), (4.0, 0.15, 1.1)),
 }
-PLANTS = ("bush", "bush", "bush", "tree", "conifer")
-STREET_CLUTTER = ("signpost", "signpost", "box", "drum", "drum", "bench", "bicycle", "bush")
+PLANTS = ("bush", "bush", "shrubbery", "shrubbery", "tree", "conifer")
+STREET_CLUTTER = ("signpost", "signpost", "box", "drum", "drum", "bench", "bicycle", "bush", "shrubbery")
 BOUNDARIES = ("hedge", "hedge", "wall", "wall", "fence", "fence")
 
 
@@ -127,8 +128,10 @@ class Plot:
         for _ in range(rng.poisson(each_10_m * self.frontage / 10)):
             middle = rng.uniform(0, (self.frontage, min(deepest, self.depth)))
             for _ in range(rng.choice([1, 1, 1, 2, 3])):
-                size = SIZES[PEDESTRIAN] * rng.uniform((0.8, 0.9, 0.85), (1.6, 1.2, 1.08))
-                self.put("pedestrian", *rng.normal(middle, 0.6).tolist(), rng.uniform(0, math.tau), tuple(size))
+                model, size = "pedestrian", SIZES[PEDESTRIAN] * rng.uniform((0.8, 0.9, 0.85), (1.6, 1.2, 1.08))
+                if rng.random() < 0.12:
+                    model, size = "cyclist", SIZES[CYCLIST] * rng.uniform(0.9, 1.1, 3)
+                self.put(model, *rng.normal(middle, 0.6).tolist(), rng.uniform(0, math.tau), tuple(size))
 
 
 def shops(plot: Plot) -> None:
@@ -175,6 +178,7 @@ def green(plot: Plot) -> None:
         plot.boundary(plot.pick(("guard_rail", "guard_rail", "hedge", "fence")))
     plot.scatter(("mound",), 0.5, plot.depth)
     plot.scatter(PLANTS, plot.rng.uniform(1, 7), plot.depth)
+    plot.scatter(("shrubbery",), plot.rng.uniform(0, 2), 5)
 
 
 def square(plot: Plot) -> None:
@@ -205,5 +209,5 @@ USES: dict[Callable[[Plot], None], float] = {
     car_park: 3.5,
     green: 2.5,
     square: 1.5,
-    works: 0.8,
+    works: 0.5,
 }

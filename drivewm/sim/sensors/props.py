@@ -23,6 +23,15 @@ def bush(rng: np.random.Generator) -> Array:
     return _lumpy([(0, 0.8), (rng.uniform(0.3, 0.7), 1.0), (1, rng.uniform(0.2, 0.7))], LEAVES, rng)
 
 
+def shrubbery(rng: np.random.Generator) -> Array:
+    """A bed of plants that have grown into each other."""
+    clumps = (
+        placed(bush(rng), (x, rng.uniform(-0.3, 0.3), 0), scale=(1, rng.uniform(0.7, 1), rng.uniform(0.5, 1)))
+        for x in (-1.2, 0, 1.2)
+    )
+    return merge(*clumps)
+
+
 def mound(rng: np.random.Generator) -> Array:
     return _lumpy([(0, 1.0), (0.7, 0.5), (1, 0.15)], EARTH, rng)
 

@@ -18,8 +18,8 @@ from drivewm.sim.traffic.actors import DRIVER, EGO
 
 CHUNK = 16.0
 # The fixtures that a data set would label.
-LABELS = {**dict.fromkeys(BODIES, "car"), "lorry": "truck", "bus": "truck", "pedestrian": "pedestrian"}
-LABELS |= {"barrier": "barrier"}
+LABELS = dict.fromkeys(BODIES, "car") | {"lorry": "truck", "bus": "truck"}
+LABELS |= {name: name for name in ("cyclist", "pedestrian", "barrier")}
 FIRST_TRACK = 1_000_000  # above every actor's identity
 THIN = {"tree": 0.3, "mound": 0.0}  # how wide these are to a car that runs into them
 
