@@ -116,13 +116,13 @@ def for_wheel(wheel: str, folder: str) -> None:
 def write_pins() -> None:
     """Pin the latest release of every library, direct or not, for every platform and Python."""
     options = ["--quiet", "--universal", "--upgrade", "--no-annotate", "--python-version", "3.12", "--all-extras"]
-    command = ["--custom-compile-command", "make pins", "--output-file", PINS]
+    command = ["--custom-compile-command", "make pins", "--output-file", str(PINS)]
     run(_uv(), "pip", "compile", *options, *command, "pyproject.toml")
 
 
 def run_again_in(python: Path) -> NoReturn:
     """Replace this process with the same command, on another Python."""
-    os.execv(python, [python, *sys.argv])
+    os.execv(python, [str(python), *sys.argv])
 
 
 if __name__ == "__main__":

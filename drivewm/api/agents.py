@@ -75,7 +75,7 @@ def _learned(name: str, run: Run, config: PlannerConfig, device: str) -> ChosenA
     family = (CONTROLLERS | PLANNERS).get(name)
     run.header(family or ("policy" if name == "policy" else "world"))
     stages = [family] if family else ["world", "paths", "signals", "policy"]
-    weights = digest(*(run.header(stage).identity for stage in stages if run.has(stage)))
+    weights = run.identity("objects", *stages)
     if config.rollouts is None and device == "cuda":
         config = config.model_copy(update={"rollouts": sys.maxsize})
     costs = [_source_digest(type(_extra_cost(cost))) for cost in config.extra_costs]

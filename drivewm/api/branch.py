@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from drivewm.api.config import check_at_least, choose_device, find_run, load_config
-from drivewm.core.action import action_of
 from drivewm.core.errors import InputError
 from drivewm.core.files import fresh, replacing, write_json
 from drivewm.core.forecast import KINDS
 from drivewm.core.geometry import Array
-from drivewm.core.log import Log
 from drivewm.core.progress import track
 from drivewm.core.scenario_file import write_scenarios
-from drivewm.data.clips import motions
 from drivewm.data.resampling import resampled_frame
 from drivewm.planning.futures import sample_futures
 from drivewm.report.branches import above, as_seen
@@ -25,14 +22,13 @@ from drivewm.report.video import write_video
 from drivewm.scenarios.sentence import hazards_named
 from drivewm.scenarios.staging import staged
 from drivewm.scenarios.template import weathers_named
-from drivewm.world.commands import actions_for
-from drivewm.world.context import find_log, last_speed, steps_from
+from drivewm.world.commands import RECORDED
+from drivewm.world.context import find_log, last_speed, plan_for, steps_from
 from drivewm.world.edit_words import edited
 from drivewm.world.film import Film
 from drivewm.world.loading import load_decoder, load_world_model
 
 FORMAT, VERSION = "drivewm-branches", 1
-RECORDED = "recorded"
 USUAL_ACTIONS = (RECORDED, "accelerate", "brake")
 MOST_FUTURES, MOST_FRAMES, BATCH = 1000, 40, 16
 ABOUT = (
@@ -90,7 +86,7 @@ def branch_scenarios(
     context = real[: len(before) + 1]
     seen, speed = world.observe_all(context), last_speed(context)
     start = edited(seen, edits, perception.grid)
-    plans = {name: _plan(name, source, [frame, *later], speed, frames, step_s) for name, _, _ in asked}
+    plans = {name: plan_for(name, source, frame, speed, frames, step_s) for name, _, _ in asked}
 
     film = Film(
         world,
@@ -133,14 +129,6 @@ def branch_scenarios(
         write_scenarios(scratch / "scenarios.json", [scenarios[number] for number in order])
         write_gallery(scratch, f"{source.name}, from frame {frame}", ABOUT, clips)
     return result | {"scenarios": str(out / "scenarios.json"), "gallery": str(out / "gallery.html")}
-
-
-def _plan(name: str, log: Log, frames: list[int], speed: float, steps: int, step_s: float) -> Array:
-    """Where the log ends, its last action holds."""
-    if name.strip().lower() != RECORDED:
-        return actions_for(name, speed, steps, step_s)
-    recorded = action_of(motions(log.world_from_ego[frames]), step_s) if frames[1:] else np.array([[speed, 0.0]])
-    return np.pad(recorded, ((0, steps - len(recorded)), (0, 0)), mode="edge")
 
 
 def _objects(tracks: Array) -> list[str]:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from drivewm.api.config import check_at_least, choose_device, find_run, load_config
+from drivewm.api.config import SHIPPED, check_at_least, choose_device, find_run, load_config
 from drivewm.core.errors import InputError
 from drivewm.core.files import claim, write_json
 from drivewm.core.progress import noting_skipped, say
@@ -42,16 +42,23 @@ def eval_lidar(
     run, corpus, out = find_run(model), open_corpus(data, limit), Path(out)
     run.header("jepa")
     corpus.require(lidar=True)
-    if not corpus.held_out:
+    # The shipped weights have seen none of a user's data, so all of it tests them.
+    unseen = corpus.training + corpus.held_out if run == SHIPPED else corpus.held_out
+    if not unseen:
         raise InputError(f"{corpus.logs[0].name}: too short to hold any frame out")
     claim(out, "eval-lidar.json", {"encoder": run.header("jepa").identity}, owned=("lidar.html", "lidar.json"))
 
     from drivewm.evaluation.label_efficiency import compare_detectors  # after the checks, which need no torch
+    from drivewm.evaluation.perception import measure_perception
     from drivewm.lidar.loading import load_jepa
     from drivewm.report.lidar import write_lidar_report
     from drivewm.training.jepa import hidden_cell_aucs
+    from drivewm.world.loading import load_perception
 
-    device, frames = choose_device(device), Clips((span.log, span.clips(1, 1.0)) for span in corpus.held_out)
+    device, frames = (
+        choose_device(device),
+        Clips((span.log, span.clips(1, 1.0)) for span in corpus.held_out or unseen),
+    )
     with noting_skipped() as skipped:
         figures, probes = (
             hidden_cell_aucs(load_jepa(run).to(device), frames, settings.train.jepa.held_out),
@@ -71,7 +78,14 @@ def eval_lidar(
             device=device,
             workers=workers,
         )
-        report = write_lidar_report(out / "lidar.html", run, corpus, figures, detection)
-    result = {**figures, "detection": detection, "skipped_files": sorted(skipped), "report": str(report)}
+        objects = measure_perception(load_perception(run).to(device), unseen) if run.has("tokenizer") else {}
+        report = write_lidar_report(out / "lidar.html", run, corpus, figures, detection, objects)
+    result = {
+        **figures,
+        "objects": objects,
+        "detection": detection,
+        "skipped_files": sorted(skipped),
+        "report": str(report),
+    }
     write_json(out / "lidar.json", {"format": "drivewm-lidar-evaluation", "version": 1, **result})
     return result

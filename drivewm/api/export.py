@@ -41,6 +41,10 @@ def export_openpcdet(out: str | Path, *, model: str | Path | None = None, stage:
     from drivewm.lidar.loading import load_detector, load_jepa
     from drivewm.lidar.openpcdet import CHANNELS, openpcdet_settings, openpcdet_tensors
 
+    if config.voxels.levelled:
+        raise InputError(
+            f"{run.path(stage)}: OpenPCDet has no levelled voxels; train with jepa.voxels.levelled=false"
+        )
     if config.channels != CHANNELS[config.residual]:
         wanted = str(list(CHANNELS[config.residual])).replace(" ", "")
         raise InputError(

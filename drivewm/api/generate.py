@@ -13,11 +13,12 @@ from drivewm.core.errors import InputError
 from drivewm.core.geometry import Array
 from drivewm.core.progress import track
 from drivewm.core.rig import Rig
+from drivewm.data.resampling import resampled_frame
 from drivewm.report.pictures import panel, top_down
 from drivewm.report.video import write_video
-from drivewm.world.commands import CODE, MAX_STEPS, UNTOLD, actions_for
+from drivewm.world.commands import CODE, MAX_STEPS, UNTOLD
 from drivewm.world.config import WorldConfig
-from drivewm.world.context import context_from, find_log, last_speed
+from drivewm.world.context import context_indices, find_log, last_speed, plan_for
 
 MAX_FUTURES = 64
 
@@ -54,9 +55,11 @@ def generate(
         run.header("decoder")
     elif sampling.upsample > 1:
         raise InputError("sampling.upsample needs a model with a camera, and sampling.decoder_steps above 0")
-    context = context_from(find_log(data, log), start, shape, rig, run) if data else []
+    source = find_log(data, log) if data else None
+    indices = context_indices(source, start, shape, run) if source else []
+    context = [resampled_frame(source, index, rig) for index in indices] if source else []
     codes = _latent_actions(run) if action.strip().lower().startswith(CODE) else None
-    actions = actions_for(action, last_speed(context), frames, shape.step_s, codes)
+    actions = plan_for(action, source, max(indices, default=0), last_speed(context), frames, shape.step_s, codes)
 
     from drivewm.world.film import Film, stack_tokens  # after the checks, which need no torch
     from drivewm.world.loading import load_decoder, load_world_model

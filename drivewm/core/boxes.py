@@ -44,7 +44,7 @@ def box_poses(boxes: Array) -> Array:
         np.tile(np.eye(4), (len(boxes), 1, 1)),
         [boxes[name].astype(float) for name in ("roll", "pitch", "yaw")],
     )
-    poses[:, :3, :3] = np.moveaxis(rotation(np.cos(angles), np.sin(angles)), -1, 0)
+    poses[:, :3, :3] = np.transpose(rotation(np.cos(angles), np.sin(angles)), (2, 0, 1))
     poses[:, :3, 3] = boxes["centre"]
     return poses
 

@@ -43,7 +43,7 @@ def matching_cameras(log: Log, rig: Rig) -> list[Camera]:
 
 def resampled_images(log: Log, index: int, rig: Rig) -> dict[str, Array]:
     return {
-        wanted.name: resample_image(log.image(index, camera.name), camera, wanted)
+        wanted.name: resample_image(log.image(index, camera.name), log.camera(index, camera.name), wanted)
         for camera, wanted in zip(matching_cameras(log, rig), rig.cameras)
     }
 

@@ -108,10 +108,16 @@ FAR_SIGHTED = VoxelConfig(lower=(-28, -32, 0.25), upper=(100, 32, 3.85), size=(0
 class ObjectsConfig(DetectorConfig):
     """The detector that the world model sees with. Its classes are the kinds of object that the model knows."""
 
-    classes: tuple[Literal["vehicle"], Literal["cyclist"], Literal["pedestrian"], Literal["barrier"]] = KINDS
+    classes: tuple[str, ...] = KINDS
     pretrained: bool = False
     least_points: PositiveInt = 4
     # Of a detector that is not pretrained.
     encoder: JepaConfig = JepaConfig(
         voxels=FAR_SIGHTED, augment=AugmentConfig(turn=math.pi, scale=0.08), channels=(16, 16, 32, 64, 64)
     )
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> "ObjectsConfig":
+        if self.classes != KINDS:
+            raise ValueError(f"the classes must be {', '.join(KINDS)}; the detector stage learns any others")
+        return self

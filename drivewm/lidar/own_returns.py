@@ -3,7 +3,7 @@
 from drivewm.core.driving import EGO_FRONT, EGO_WIDTH
 from drivewm.core.geometry import Array
 
-# In the ego frame. Scans with no calibration have their origin under the LiDAR, so it reaches well behind the axle.
+# In the ego frame. It reaches well behind the axle, since uncalibrated scans have their origin under the LiDAR.
 REAR, FRONT, SIDE = -2.5, EGO_FRONT + 0.1, EGO_WIDTH / 2 + 0.25  # with the mirrors
 
 

@@ -28,7 +28,7 @@ def _counted(boxes: Array, camera: Camera | None) -> Array:
 
 
 def count_matches(labels: Array, detections: Array, points: Array, camera: Camera | None) -> Counts:
-    """For one class in one frame, all in the ego frame. `camera` is the one whose view the labels are confined to."""
+    """For one class in one frame, all in the ego frame. Labels may be confined to the view of a `camera`."""
     gaps = np.linalg.norm(labels["centre"][:, None, :2] - detections["centre"][:, :2], axis=2)
     rows, columns = linear_sum_assignment(gaps.clip(max=SAME_OBJECT) + 1000 * (gaps >= SAME_OBJECT))
     matched = gaps[rows, columns] < SAME_OBJECT

@@ -88,7 +88,12 @@ def lidar_panels(model: AdLJepa, log: Log, index: int) -> dict[str, Image.Image]
 
 
 def write_lidar_report(
-    path: Path, run: Run, corpus: Corpus, figures: dict[str, float], detection: dict[str, Any] | None = None
+    path: Path,
+    run: Run,
+    corpus: Corpus,
+    figures: dict[str, float],
+    detection: dict[str, Any] | None = None,
+    objects: dict[str, Any] | None = None,
 ) -> Path:
     model, frames = load_jepa(run), {}
     for span in (corpus.held_out or corpus.training)[-FRAMES:]:
@@ -102,5 +107,6 @@ def write_lidar_report(
         held_out=bool(corpus.held_out),
         figures=figures,
         detection=detection or {},
+        objects=objects or {},
     )
     return path

@@ -11,7 +11,7 @@ import numpy as np
 
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import reading
-from drivewm.core.files import digest, replacing
+from drivewm.core.files import replacing
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.parallel import Workers
@@ -56,8 +56,8 @@ class Survey:
 
     @property
     def identity(self) -> str:
-        stages = ["jepa"] if self.embeds else ["world", *["paths"] * self.run.has("paths")]
-        return digest(*(self.run.header(stage).identity for stage in stages))
+        self.run.header("jepa" if self.embeds else "world")
+        return self.run.identity(*(["jepa"] if self.embeds else ["objects", "world", "paths"]))
 
     def _write(self, job: tuple[Log, Path]) -> None:
         rows = _reading(self.run, self.identity, self.device, self.embeds)(job[0])

@@ -12,8 +12,9 @@ from torch.nn import functional as F
 from drivewm.core.errors import reading
 from drivewm.core.geometry import flatten
 from drivewm.core.log import Log
+from drivewm.core.rig import Rig
 from drivewm.data.balance import balanced
-from drivewm.data.resampling import matching_cameras, resample_image
+from drivewm.data.resampling import matching_cameras, resampled_images
 from drivewm.training.caption_cache import cached_captions
 from drivewm.training.config import check_decoder_fits
 from drivewm.training.metrics import psnr
@@ -69,8 +70,8 @@ class DecoderRecipe(Recipe):
             frames = range(frames[0], frames[0] + stride * len(frames), stride)
         elif task == AUTOREGRESSIVE and rng.random() < self.config.backward_share:
             frames = frames[::-1]
-        source, camera = matching_cameras(log, self.rig)[number], self.rig.cameras[number]
-        pixels = np.stack([resample_image(log.image(index, source.name), source, camera) for index in frames])
+        rig = Rig(cameras=(self.rig.cameras[number],))
+        pixels = np.stack([image for index in frames for image in resampled_images(log, index, rig).values()])
         video, poses = from_pixels(torch.from_numpy(pixels)), log.world_from_ego[list(frames)]
         dropped = rng.random((len(frames), 1, *self.token_shape)) < self.config.token_dropout
         captioned = self._task is None and rng.random() >= TEXT_DROPOUT

@@ -87,7 +87,7 @@ def can_be_labelled(log: Log) -> bool:
 
 
 def with_model_labels(corpus: Corpus, labeller: Run, folder: Path, device: str) -> Corpus:
-    """The corpus with its unlabelled logs labelled by the `objects` stage of `labeller`. `folder` keeps the labels."""
+    """The corpus with its unlabelled logs labelled by the `objects` stage of `labeller`, cached in `folder`."""
     logs, identity = list(filter(can_be_labelled, corpus.logs)), labeller.header("objects").identity
     detector, labelled = load_detector(labeller, "objects").to(device), dict[Log, Any]()
     for log in track(logs, "labelling objects", len(logs)):

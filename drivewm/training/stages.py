@@ -64,8 +64,9 @@ def train_stages(
     processes, own_device = join_processes(device)
     with exclusive(run.folder, "progress", "cache", "cache/*") if processes.is_main_process else nullcontext():
         with processes.main_process_first():
-            for stage in stages if start and processes.is_main_process else ():
-                bring_parents(stage, config, run, start, stages)
+            if start and processes.is_main_process:
+                for stage in stages:
+                    bring_parents(stage, config, run, start, stages)
             known = fingerprints(corpus.logs)
         job = Job(config, corpus, run, seed, own_device, known, max(workers, 1), ray, start, frozenset(simulated))
         for stage in stages:
@@ -75,7 +76,7 @@ def train_stages(
 
 
 def _with_logs_for(stage: str, job: Job) -> Job:
-    """Of mixed data, a stage takes the logs that have its labels. A detector never learns from a model's labels."""
+    """Of mixed data, a stage takes the logs that have its labels. A detector never learns from a model's."""
     teaches: Callable[[Log], bool] | None = {
         "objects": lambda log: not isinstance(log, ModelLabelledLog),
         "signals": lambda log: log.road(0) is not None,

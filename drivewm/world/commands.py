@@ -10,7 +10,7 @@ from drivewm.core.geometry import Array
 from drivewm.data.telemetry import read_telemetry
 
 MANOEUVRES = ("straight", "left", "right", "brake", "accelerate")
-UNTOLD, CODE = "none", "code:"
+UNTOLD, RECORDED, CODE = "none", "recorded", "code:"
 CRUISING_SPEED, TURNING_SPEED, FASTEST = 8.0, 5.0, 14.0
 TURN_CURVATURE = 0.08
 BRAKING, ACCELERATION = 4.0, 2.0
@@ -35,7 +35,7 @@ def actions_for(command: str, speed: float, steps: int | None, step_s: float, co
     try:
         pace, curvature = map(float, command.split(","))
     except ValueError:
-        choices = ", ".join((*MANOEUVRES, UNTOLD))
+        choices = ", ".join((*MANOEUVRES, UNTOLD, RECORDED))
         raise InputError(f"action {command!r}: expected {choices}, SPEED,CURVATURE or a CSV file") from None
     _check_limits(pace, curvature, f"action {command!r}")
     return np.tile((pace, curvature), (steps or USUAL_STEPS, 1))

@@ -5,16 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from drivewm.core.action import action_of
 from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError
 from drivewm.core.frame import Frame
+from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.core.rig import Rig
-from drivewm.data.clips import TIME_TOLERANCE, Span
+from drivewm.data.clips import TIME_TOLERANCE, Span, motions
 from drivewm.data.readers import open_data
 from drivewm.data.resampling import resampled_frame
 from drivewm.data.sensors import nearest
-from drivewm.world.commands import CRUISING_SPEED
+from drivewm.world.commands import CRUISING_SPEED, RECORDED, USUAL_STEPS, actions_for
 from drivewm.world.config import WorldConfig
 
 
@@ -33,7 +35,8 @@ def log_among(logs: Sequence[Log], wanted: int | str, data: str | Path) -> Log:
     return logs[int(wanted)]
 
 
-def context_from(log: Log, start: int, shape: WorldConfig, rig: Rig, run: Run) -> list[Frame]:
+def context_indices(log: Log, start: int, shape: WorldConfig, run: Run) -> list[int]:
+    """The first frames from `start` on that are enough of a past for the model."""
     if not log.has_poses and start < len(log) and run.has("latent-actions"):
         from drivewm.world.families.latent_actions import infer_poses, load_latent_actions
 
@@ -43,7 +46,11 @@ def context_from(log: Log, start: int, shape: WorldConfig, rig: Rig, run: Run) -
         raise InputError(
             f"{log.name}: has no {shape.history + 1} frames {shape.step_s:g} s apart from frame {start} on"
         )
-    return [resampled_frame(log, index, rig) for index in clips[0].tolist()]
+    return clips[0].tolist()
+
+
+def context_from(log: Log, start: int, shape: WorldConfig, rig: Rig, run: Run) -> list[Frame]:
+    return [resampled_frame(log, index, rig) for index in context_indices(log, start, shape, run)]
 
 
 def check_frame(log: Log, index: int) -> None:
@@ -63,3 +70,26 @@ def last_speed(context: Sequence[Frame]) -> float:
         return CRUISING_SPEED
     before, last = context[-2:]
     return float(np.linalg.norm((last.world_from_ego - before.world_from_ego)[:2, 3]) / (last.time - before.time))
+
+
+def plan_for(
+    command: str,
+    log: Log | None,
+    index: int,
+    speed: float,
+    steps: int | None,
+    step_s: float,
+    codes: Array | None = None,
+) -> Array:
+    """(steps, 2) actions from frame `index` on. The recorded ones come from the log's poses, and the last holds."""
+    if command.strip().lower() != RECORDED:
+        return actions_for(command, speed, steps, step_s, codes)
+    if log is None or not log.has_poses:
+        lack = f"{log.name} has no poses" if log else "there is no --data"
+        raise InputError(f"action {command!r}: follows a log's poses, and {lack}")
+    steps = steps or USUAL_STEPS
+    later = steps_from(log, index, steps, step_s)
+    recorded = (
+        action_of(motions(log.world_from_ego[[index, *later]]), step_s) if later else np.array([[speed, 0.0]])
+    )
+    return np.pad(recorded, ((0, steps - len(recorded)), (0, 0)), mode="edge")

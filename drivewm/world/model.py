@@ -78,7 +78,7 @@ class TokenWorldModel(WorldModel[TokenState]):
         return self.perception.detect(frame)
 
     def embed(self, frame: Frame) -> Array:
-        """(channels, rows, columns) BEV features of a frame's scan: a unit vector for each cell of `embedding_grid`."""
+        """(channels, rows, columns) features of the scan: a unit vector for each cell of `embedding_grid`."""
         return self.perception.features(frame)[0][0].cpu().numpy()
 
     @property

@@ -46,8 +46,10 @@ def test_a_file_cannot_extend_itself(tmp_path):
         load_config(tmp_path / "loop.yaml")
 
 
+@pytest.mark.needs("carla")
 def test_weather_presets_match_carla():
-    carla = pytest.importorskip("carla")
+    import carla
+
     for name in (name for name in WEATHERS if not name.startswith("Foggy")):
         ours, theirs = WEATHERS[name], getattr(carla.WeatherParameters, name)
         shares = (theirs.cloudiness, theirs.precipitation, theirs.precipitation_deposits, theirs.fog_density)

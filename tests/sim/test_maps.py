@@ -44,8 +44,10 @@ def town_of(text):
 
 
 @pytest.mark.parametrize("name", [*MAPS, "gen-1", "gen-1234"])
+@pytest.mark.needs("carla")
 def test_lane_centres_agree_with_carla(name, request):
-    carla = pytest.importorskip("carla")
+    import carla
+
     town = load_town(name, None if name.startswith("gen") else request.getfixturevalue("real_data") / "maps")
     errors = []
     for waypoint in carla.Map(name, town.opendrive).generate_waypoints(1.7):
@@ -58,8 +60,10 @@ def test_lane_centres_agree_with_carla(name, request):
 
 
 @pytest.mark.parametrize("name", MAPS[:4])
+@pytest.mark.needs("carla")
 def test_links_agree_with_carla(name, real_data):
-    carla = pytest.importorskip("carla")
+    import carla
+
     town = load_town(name, real_data / "maps")
     pairs = carla.Map(name, town.opendrive).get_topology()
     theirs = {tuple((str(w.road_id), w.section_id, w.lane_id) for w in pair) for pair in pairs}

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def with_hills(opendrive: str, seed: int) -> str:
-    """The same streets, with each junction at a height of its own. Junctions stay level, and streets ease between."""
+    """The same streets, with each junction level at a height of its own. The streets ease from one to the next."""
     root, rng = fromstring(opendrive), np.random.default_rng([seed, 18])
     relief = rng.uniform(1, 6)  # metres, which give slopes of up to 10%
     heights = {junction.get("id"): rng.uniform(0, relief) for junction in root.iter("junction")}

@@ -76,7 +76,7 @@ class LidarSensor:
 
 @kernel(fastmath=True)
 def _echoes(faces: Array, triangles: Array, instances: Array) -> Array:
-    """Glass, wire and dark paint lose returns. What glass and leaves do return comes from somewhere behind them."""
+    """Glass, wire and dark paint lose returns. What glass and leaves do return comes from behind them."""
     echoes = np.zeros(len(faces), ECHO)
     for number in range(len(faces)):
         triangle, instance, echo = (

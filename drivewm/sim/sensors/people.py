@@ -25,7 +25,7 @@ HIP, SHOULDER = 0.88, 1.46
 
 def _limb(start: Vector, end: Vector, radii: tuple[float, float], look: Look) -> Array:
     ends = zip((start, end), radii)
-    return loft(np.array([[(x, y, z) for x, y in circle(*at, radius, 4)] for (*at, z), radius in ends]), look)
+    return loft(np.array([[(x, y, z) for x, y in circle(u, v, radius, 4)] for (u, v, z), radius in ends]), look)
 
 
 def _upper_body(tag: Tag, lean: float, hands: tuple[float, float], rng: np.random.Generator) -> Array:
@@ -67,4 +67,4 @@ def bicycle(tyre_width: float = 0.08) -> Array:
 def cyclist(rng: np.random.Generator) -> Array:
     upper = _upper_body(Tag.RIDER, rng.uniform(0.1, 0.45), (0.62, 0.62), rng)
     rider = merge(upper, _leg(Tag.RIDER, 1, 0.3, 0.35), _leg(Tag.RIDER, -1, 0.1, 0.2))
-    return merge(placed(rider, (-0.22, 0, 0)), bicycle(rng.choice([0.05, 0.05, 0.18])))
+    return merge(placed(rider, (-0.22, 0, 0)), bicycle(float(rng.choice([0.05, 0.05, 0.18]))))

@@ -1,4 +1,4 @@
-"""What lies behind a street's pavement, plot by plot: shops, gardens, car parks, greens, squares and road works."""
+"""What lies behind a street's pavement, plot by plot: shops, gardens, car parks, greens, squares and works."""
 
 import math
 from collections.abc import Callable
@@ -131,7 +131,8 @@ class Plot:
                 model, size = "pedestrian", SIZES[PEDESTRIAN] * rng.uniform((0.8, 0.9, 0.85), (1.6, 1.2, 1.08))
                 if rng.random() < 0.12:
                     model, size = "cyclist", SIZES[CYCLIST] * rng.uniform(0.9, 1.1, 3)
-                self.put(model, *rng.normal(middle, 0.6).tolist(), rng.uniform(0, math.tau), tuple(size))
+                along, back = rng.normal(middle, 0.6).tolist()
+                self.put(model, along, back, rng.uniform(0, math.tau), tuple(size))
 
 
 def shops(plot: Plot) -> None:
@@ -156,14 +157,14 @@ def house(plot: Plot) -> None:
 
 
 def car_park(plot: Plot) -> None:
-    rng, yaw = plot.rng, plot.rng.choice([0, 0, math.pi / 2, math.pi / 2, math.pi / 2, 1.0, -1.0])
-    front = rng.choice([0.0, 0.0, 2.2])
+    rng, yaw = plot.rng, float(plot.rng.choice([0, 0, math.pi / 2, math.pi / 2, math.pi / 2, 1.0, -1.0]))
+    front = float(rng.choice([0.0, 0.0, 2.2]))
     if front:
         plot.boundary(plot.pick((*BOUNDARIES, "guard_rail")))
     plot.parked_row(front, yaw)
     behind = front + (5.8 if yaw else 2.8)
     if rng.random() < 0.5:
-        plot.parked_row(behind + rng.choice([0, 5.5]), rng.choice([yaw, math.pi / 2]))
+        plot.parked_row(behind + rng.choice([0, 5.5]), float(rng.choice([yaw, math.pi / 2])))
     else:
         plot.line("hedge", behind + 0.8, 5.0, (5.0, 1.2, rng.uniform(0.8, 2.5)))
         plot.building(behind + rng.uniform(1.6, 5), 3.0 * rng.integers(1, 5) + 0.6, rng.uniform(0.6, 1))
@@ -196,7 +197,8 @@ def works(plot: Plot) -> None:
     plot.line("barrier", 0.5, size[1] * rng.uniform(1.02, 1.5), size, math.pi / 2)
     for _ in range(rng.integers(3)):  # containers, skips and huts, which are the size of vehicles
         size = tuple(rng.uniform((2.0, 1.4, 1.0), (6.5, 2.5, 2.7)))
-        plot.put("box", *rng.uniform(2, (plot.frontage, max(plot.depth, 3))), math.pi / 2 * rng.integers(2), size)
+        along, back = rng.uniform(2, (plot.frontage, max(plot.depth, 3)))
+        plot.put("box", along, back, math.pi / 2 * rng.integers(2), size)
     plot.vehicle(rng.uniform(0, plot.frontage), rng.uniform(1.5, 6), rng.uniform(0, math.pi))
     plot.scatter(("cone", "cone", "mound", "box", "signpost"), 3, 10)
     plot.people(0.4, 8)

@@ -1,4 +1,4 @@
-"""Plants and street clutter. Only their shapes matter, since each is stretched to the size that it is placed at."""
+"""Plants and street clutter. Only their shapes matter, since each is stretched to a size when it is placed."""
 
 import numpy as np
 
@@ -58,7 +58,8 @@ def drum(top_radius: float) -> Array:
 
 
 def _sheet(low: float, high: float, look: Look) -> Array:
-    return ribbon(*(np.array([(-1, 0, z), (1, 0, z)]) for z in (low, high)), look)
+    bottom, top = (np.array([(-1, 0, z), (1, 0, z)]) for z in (low, high))
+    return ribbon(bottom, top, look)
 
 
 def railing(rails: list[tuple[float, float]]) -> Array:

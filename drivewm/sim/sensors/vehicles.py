@@ -114,11 +114,12 @@ def lorry(size: Vector, load_height: float, rng: np.random.Generator) -> Array:
     glass, shade = Look(WINDOW, meshes.GLASS, Tag.TRUCK), rng.uniform(0.5, 0.85)
     window = [(back + 0.4, screen[0][1]), (screen[0][0] - 0.2, screen[0][1]), (screen[1][0] - 0.2, screen[1][1])]
     window.append((back + 0.4, screen[1][1]))
+    right, left = (np.array([(x, y, z) for x, z in screen]) for y in (0.15 - half, half - 0.15))
     return merge(
         extrude(cab, 0.07 - half, half - 0.07, paint),
         block((-nose, -half, 0.9), (back - 0.1, half, load_height), Look((shade,) * 3, meshes.MATTE, Tag.TRUCK)),
         block((-nose, -0.6, 0.45), (back, 0.6, 0.9), Look((0.16, 0.16, 0.17), meshes.MATTE, Tag.TRUCK)),
-        ribbon(*(np.array([(x, y, z) for x, z in screen]) for y in (0.15 - half, half - 0.15)), glass),
+        ribbon(right, left, glass),
         *(polygon(np.array([(x, y, z) for x, z in window]), glass) for y in (0.06 - half, half - 0.06)),
         _running_gear(Tag.TRUCK, nose, half - 0.01, (nose - 1.0, rng.uniform(0.15, 0.25) * size[0] - nose), 0.44),
     )
