@@ -67,7 +67,7 @@ def logs(tmp_path_factory):
 @pytest.fixture(scope="session")
 def run(tmp_path_factory, logs, offline):
     folder = tmp_path_factory.mktemp("run")
-    for stage in ("all", "detector", *FAMILIES):
+    for stage in ("objects", "all", "detector", *FAMILIES):
         drivewm.train(stage, data=logs, out=folder, config="smoke", overrides=offline, device="cpu")
     return folder
 

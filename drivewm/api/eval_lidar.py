@@ -9,7 +9,7 @@ from drivewm.api.config import SHIPPED, check_at_least, choose_device, find_run,
 from drivewm.core.errors import InputError
 from drivewm.core.files import claim, write_json
 from drivewm.core.progress import noting_skipped, say
-from drivewm.data.clips import Clips
+from drivewm.data.clips import Clips, Span
 from drivewm.data.readers import Paths, open_corpus
 
 MODES = {"tune": (False,), "probe": (True,), "both": (False, True), "none": ()}
@@ -43,7 +43,7 @@ def eval_lidar(
     run.header("jepa")
     corpus.require(lidar=True)
     # The shipped weights have seen none of a user's data, so all of it tests them.
-    unseen = corpus.training + corpus.held_out if run == SHIPPED else corpus.held_out
+    unseen = [Span(log, 0, len(log)) for log in corpus.logs] if run == SHIPPED else corpus.held_out
     if not unseen:
         raise InputError(f"{corpus.logs[0].name}: too short to hold any frame out")
     claim(out, "eval-lidar.json", {"encoder": run.header("jepa").identity}, owned=("lidar.html", "lidar.json"))

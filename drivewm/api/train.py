@@ -124,13 +124,11 @@ def _labelled(
     """The corpus with model-labelled tracks where it has no labels, and how many logs got them."""
     from drivewm.training.model_labels import can_be_labelled, with_model_labels
 
+    count = sum(map(can_be_labelled, corpus.logs)) if {*stages} & {*NEEDING_OBJECTS} else 0
     labeller = next((each for each in (start, run, SHIPPED) if each and each.has("objects")), None)
-    if not (labeller and settings.tokenizer.lidar and {*stages} & {*NEEDING_OBJECTS}):
+    if not (count and labeller and settings.tokenizer.lidar):
         return corpus, 0
-    count = sum(map(can_be_labelled, corpus.logs))
-    return with_model_labels(
-        corpus, labeller, run.folder / "cache" / "model-labels", device
-    ) if count else corpus, count
+    return with_model_labels(corpus, labeller, run.folder / "cache" / "model-labels", device), count
 
 
 def _summary(headers: dict[str, Header], run: Run, corpus: Corpus, with_report: bool) -> dict[str, Any]:

@@ -104,7 +104,7 @@ def train(
         str,
         Argument(
             help="jepa, tokenizer, world, paths, casting, signals, policy, decoder, or all of those. "
-            "Besides: detector, mdn-rnn, dreamer, muzero, video-jepa, jepa-ac, latent-actions."
+            "Besides: objects, detector, mdn-rnn, dreamer, muzero, video-jepa, jepa-ac, latent-actions."
         ),
     ],
     data: o.Data,
@@ -149,7 +149,10 @@ def generate(
     log: o.Log = "0",
     start: Annotated[int, Option(help="The context's first frame.")] = 0,
     action: Annotated[
-        str, Option(help="straight, left, right, brake, accelerate, none, SPEED,CURVATURE, code:N, or a CSV file.")
+        str,
+        Option(
+            help="straight, left, right, brake, accelerate, none, recorded, SPEED,CURVATURE, code:N, or a CSV file."
+        ),
     ] = "straight",
     text: Annotated[str, Option(help="A caption for the future.")] = "",
     negative: Annotated[str, Option(help="A caption of what it should not show.")] = "",

@@ -101,6 +101,8 @@ def _spinning_bounds(a: Point, b: Point, c: Point, columns: int) -> Bounds:
     second, third = _turns(b) - first, _turns(c) - first
     second, third = second - np.floor(second + 0.5), third - np.floor(third + 0.5)
     start, end = first + min(0.0, second, third) - 5e-5, first + max(0.0, second, third) + 5e-5
+    if math.ceil(start * columns) > end * columns:  # most far triangles lie between two columns
+        return start * columns, end * columns, 0.0, 0.0
     nearest = math.sqrt(
         min(_axis_distance_squared(a, b), _axis_distance_squared(b, c), _axis_distance_squared(c, a))
     )
@@ -183,6 +185,24 @@ def _edge_plane(a: Point, b: Point, side: float) -> Point:
     return _scaled(_cross(a, _minus(b, a)), side)
 
 
+@kernel(inline=True, fastmath=True)
+def _hidden(m: Array, radius: float, nearness: Array, rows_above: Array, top: float, bins: float) -> bool:
+    """Whether every ray of a spinning sensor that could reach an instance has already hit something nearer."""
+    columns, inner = nearness.shape[1], math.hypot(m[0, 3], m[1, 3]) - radius
+    if inner < 2 * radius:
+        return False
+    middle, half = _turns((m[0, 3], m[1, 3], m[2, 3])) * columns, radius / inner / math.tau * columns + 1
+    spread = (radius + abs(m[2, 3]) * radius / inner) / inner
+    slope = m[2, 3] / (inner + radius)
+    high = rows_above[int(min(max((top - slope - spread) * bins - 0.05, 0), SLOPE_BINS))]
+    low = rows_above[int(min(max((top - slope + spread) * bins + 1.05, 0), SLOPE_BINS))]
+    for row in range(high, low):
+        for column in range(math.ceil(middle - half), math.floor(middle + half) + 1):
+            if nearness[row, column] * inner < 1:  # a negative column counts from the end, as it should
+                return False
+    return True
+
+
 @kernel(fastmath=True)
 def _cast(
     x: Array,
@@ -211,6 +231,8 @@ def _cast(
         _place(instance, world_from_sensor, m)
         aside = max((m[1, 3] - y[0] * m[0, 3]) / left_norm, (y[-1] * m[0, 3] - m[1, 3]) / right_norm)
         if not spinning and aside > instance.radius:
+            continue
+        if spinning and _hidden(m, instance.radius, nearness, rows_above, top, bins):
             continue
         for number in range(instance.first, instance.first + instance.count):
             corners = triangles[number].corners
