@@ -1,6 +1,7 @@
 """The `drivewm` command."""
 
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,9 +71,10 @@ def collect(
     device: o.Device = "auto",
     workers: o.Workers = None,
     ray: o.Ray = None,
+    restart: o.Restart = False,
     json: o.Json = False,
 ) -> None:
-    """Record logs in a simulator."""
+    """Record logs in a simulator. Running it again adds what is missing."""
     run(
         json,
         drivewm.collect,
@@ -92,6 +94,7 @@ def collect(
         device=device,
         workers=o.cores(workers) if sim.lower() == "embedded" else workers or 1,  # each needs a server
         ray=ray,
+        restart=restart,
     )
 
 
@@ -101,7 +104,7 @@ def train(
         str,
         Argument(
             help="jepa, tokenizer, world, paths, casting, signals, policy, decoder, or all of those. "
-            "Besides: detector, mdn-rnn, dreamer, muzero, video-jepa, jepa-ac, latent-actions."
+            "Besides: objects, detector, mdn-rnn, dreamer, muzero, video-jepa, jepa-ac, latent-actions."
         ),
     ],
     data: o.Data,
@@ -146,7 +149,10 @@ def generate(
     log: o.Log = "0",
     start: Annotated[int, Option(help="The context's first frame.")] = 0,
     action: Annotated[
-        str, Option(help="straight, left, right, brake, accelerate, none, SPEED,CURVATURE, code:N, or a CSV file.")
+        str,
+        Option(
+            help="straight, left, right, brake, accelerate, none, recorded, SPEED,CURVATURE, code:N, or a CSV file."
+        ),
     ] = "straight",
     text: Annotated[str, Option(help="A caption for the future.")] = "",
     negative: Annotated[str, Option(help="A caption of what it should not show.")] = "",
@@ -226,7 +232,7 @@ def drive(
         float | None, Option(help="Replace the hazards with one every so many metres.")
     ] = None,
     rules: Annotated[
-        str | None, Option(help=f"{o.RULES_HELP} Default: bench2drive, or a route file's own.")
+        str | None, Option(help=f"{o.RULES_HELP} Default: those that the routes were made for.")
     ] = None,
     track: Annotated[str, Option(help="map, or sensors: no map, a sparse route and a noisy position.")] = "map",
     deadline_ms: Annotated[float | None, Option(help="Brake when a decision takes longer. Default: wait.")] = None,
@@ -242,9 +248,10 @@ def drive(
     device: o.Device = "auto",
     workers: Annotated[int, Option(help="Routes to drive at once.")] = 1,
     ray: o.Ray = None,
+    restart: o.Restart = False,
     json: o.Json = False,
 ) -> None:
-    """Score an agent in closed loop. Running it again resumes."""
+    """Score an agent in closed loop. Running it again after an interruption resumes."""
     result = run(
         json,
         drivewm.drive,
@@ -271,6 +278,7 @@ def drive(
         workers=workers,
         ray=ray,
         isolate=":" in agent,
+        restart=restart,
     )
     _require(result, fail_under)
 
@@ -327,6 +335,8 @@ def doctor(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a name that a Windows pipe cannot encode must not lose the result
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(standalone_mode=False))
     except (InputError, OSError) as error:

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +19,7 @@ if TYPE_CHECKING:  # headers are read without torch
     from torch import Tensor, nn
 
 FORMAT, VERSION = "drivewm-checkpoint", 1
+CAPTIONS = "captions.safetensors"  # a run's prompts that need no text model
 
 
 class Provenance(Settings):
@@ -37,10 +39,16 @@ class Header(Settings):
     provenance: Provenance
     step: int
     held_out: dict[str, float]
+    skipped_files: tuple[str, ...] = ()  # that training or measuring could not read, each with the cause
 
 
 def save_checkpoint(
-    path: Path, tensors: dict[str, "Tensor"], provenance: Provenance, step: int, held_out: dict[str, float]
+    path: Path,
+    tensors: dict[str, "Tensor"],
+    provenance: Provenance,
+    step: int,
+    held_out: dict[str, float],
+    skipped: Iterable[str] = (),
 ) -> Header:
     import torch
     from safetensors.torch import save_file
@@ -51,7 +59,13 @@ def save_checkpoint(
             f"{provenance.stage} diverged: {broken} is not finite; lower the learning rate and pass --restart"
         )
     contents = (tensor.reshape(-1).view(torch.uint8).numpy().data for tensor in tensors.values())
-    header = Header(identity=digest(*tensors, *contents), provenance=provenance, step=step, held_out=held_out)
+    header = Header(
+        identity=digest(*tensors, *contents),
+        provenance=provenance,
+        step=step,
+        held_out=held_out,
+        skipped_files=tuple(sorted(skipped)),
+    )
     # save_file has a scratch file of its own, which a kill would leave behind, and it ignores the umask.
     with (
         replacing(path) as scratch,
@@ -63,6 +77,14 @@ def save_checkpoint(
         shutil.copymode(scratch, written)
         written.replace(scratch)
     return header
+
+
+def rewrite_header(source: Path, path: Path, header: Header) -> None:
+    """Write the tensors of `source` to `path`, under another header."""
+    from safetensors.torch import save
+
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(read_tensors(source), {"drivewm": header.model_dump_json()}))
 
 
 def read_header(path: Path) -> Header:
@@ -102,6 +124,10 @@ class Run:
     def has(self, stage: str) -> bool:
         """For a stage that may be left out. One that is there must fit the others."""
         return self.path(stage).exists() and bool(self.header(stage))
+
+    def identity(self, *stages: str) -> str:
+        """A name for the weights of those of the `stages` that the run has."""
+        return digest(*(self.header(stage).identity for stage in stages if self.has(stage)))
 
     def config(self, stage: str) -> dict[str, Any]:
         return self.header(stage).provenance.config

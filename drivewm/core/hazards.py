@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from drivewm.core.files import unique_keys
 from drivewm.core.settings import Settings
 
 Speed = Annotated[float, Field(gt=0, le=30)]
@@ -119,7 +120,7 @@ class Merge(JunctionHazard):
 
 def _from_json(value: Any) -> Any:
     """An XML attribute holds them as text."""
-    return json.loads(value) if isinstance(value, str) else value
+    return json.loads(value, object_pairs_hook=unique_keys) if isinstance(value, str) else value
 
 
 class Player(Settings):
@@ -144,9 +145,18 @@ class Replay(Hazard):
     EXTREMES: ClassVar = {}
 
 
+def _words_lowered(values: Any) -> Any:
+    """People also type "Truck" and "CUT_IN"."""
+    if not isinstance(values, dict):
+        return values
+    return values | {
+        key: str(values[key]).strip().lower() for key in ("kind", "vehicle", "object") if key in values
+    }
+
+
 _Kinds = (
     LeadBrake | CutIn | HiddenPedestrian | CrossingCyclist | Obstacle | RedLightRunner | UnprotectedLeft | Merge
 )
-AnyHazard = Annotated[_Kinds | Replay, Field(discriminator="kind")]
+AnyHazard = Annotated[_Kinds | Replay, Field(discriminator="kind"), BeforeValidator(_words_lowered)]
 # Those that a few numbers decide, and that can be put anywhere.
 HAZARDS: dict[str, type[Hazard]] = {kind.model_fields["kind"].default: kind for kind in get_args(_Kinds)}

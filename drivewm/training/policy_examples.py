@@ -1,12 +1,12 @@
 """What the policy would have been shown in each frame of a log, and what the expert advised. Computed once."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from drivewm.core.advice import AHEAD
-from drivewm.core.files import digest
 from drivewm.core.geometry import Array
 from drivewm.core.log import Log
 from drivewm.data.clips import frames_at_rate
@@ -24,14 +24,14 @@ MAPLESS = 0.25  # of the examples, whose gate is of unknown kind
 class PolicyExamples:
     def __init__(self, job: Job) -> None:
         self._shape = WorldConfig.model_validate(job.run.config("world")["model"])
-        self._percepts = Percepts(job, digest(*(job.run.header(stage).identity for stage in ("world", "signals"))))
+        self._percepts = Percepts(job, job.run.identity("objects", "world", "signals"))
         self._perception = self._percepts.perception
         inputs = [("own", "f2", OWN_VALUES), ("objects", "f2", (self._shape.tracks, OBJECT_VALUES))]
         labels = [("speed", "f4"), ("offsets", "f4", len(AHEAD)), ("own_speed", "f4"), ("frame", "i8")]
         self._record = np.dtype([*inputs, ("corridor", "f2", (2, *ALONG.shape)), *labels])
 
-    def of(self, log: Log) -> Array:
-        """A record for each frame at the model's rate."""
+    def of(self, log: Log) -> Path:
+        """A file with a record for each frame at the model's rate."""
         return self._percepts.cached(log, self._made)
 
     def _made(self, log: Log, rng: np.random.Generator) -> Array:

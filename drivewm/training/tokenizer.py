@@ -11,6 +11,7 @@ from torch.utils.data import default_collate
 from drivewm.core.errors import reading
 from drivewm.core.frame import Frame
 from drivewm.core.log import Log
+from drivewm.core.rig import Rig
 from drivewm.data.balance import balanced
 from drivewm.data.resampling import matching_cameras, resampled_frame
 from drivewm.lidar.loading import load_jepa
@@ -34,14 +35,22 @@ class TokenizerRecipe(Recipe):
         if jepa:
             with reading(job.run.path("jepa")):
                 check_bev_fits(jepa.config, config)
-        rig = model_rig(job.corpus.logs[0].rig, config)
+        kept = job.config.fine_tune.keep if job.start else None
+        # What the model could do, it could do with its own sensors.
+        if job.start and (job.simulated or kept):
+            rig = Rig.model_validate(job.start.config("tokenizer")["rig"])
+        else:
+            rig = model_rig(job.corpus.logs[0].rig, config)
         for log in job.corpus.logs:
             matching_cameras(log, rig)
         self.perception = Perception(config, rig, jepa).to(job.device)
         self.model, tokenizers = TokenizerLosses(), self.perception.tokenizers
-        if tokenizers.image:
+        self.read = self.perception.read
+        self.bev_grids = tokenizers.bev and (tokenizers.bev.grid, tokenizers.bev.centre_grid)
+        tokenizers.eval()  # the loop sets training mode for what it trains
+        if tokenizers.image and kept != "camera":
             self.model["image"] = ImageLosses(tokenizers.image, config.image)
-        if tokenizers.bev:
+        if tokenizers.bev and kept != "lidar":
             self.model["bev"] = BevLosses(tokenizers.bev, config.bev)
 
     def trained(self) -> nn.Module:
@@ -51,9 +60,9 @@ class TokenizerRecipe(Recipe):
         return {"rig": self.perception.rig.model_dump(mode="json")}
 
     def sample(self, log: Log, frames: Sequence[int], rng: np.random.Generator) -> tuple[Frame, Labels]:
-        index, rig, bev = frames[0], self.perception.rig, self.perception.tokenizers.bev
+        index, rig = frames[0], self.read.rig
         frame = resampled_frame(log, index, rig)
-        labels: Labels = {"bev": bev_labels(log, index, frame, bev)} if bev else {}
+        labels: Labels = {"bev": bev_labels(log, index, frame, *self.bev_grids)} if self.bev_grids else {}
         if rig.cameras:
             # From the clips of this log, which are balanced and are all on this side of the split.
             others = self._frames_of[log] if index in self._frames_of.get(log, ()) else [index]
@@ -63,7 +72,7 @@ class TokenizerRecipe(Recipe):
 
     def collate(self, samples: list[tuple[Frame, Labels]]) -> tuple[Readings, Labels]:
         frames, labels = zip(*samples)
-        return self.perception.read(frames), default_collate(list(labels))
+        return self.read(frames), default_collate(list(labels))
 
     @torch.no_grad()
     def arguments(self, batch: tuple[Readings, Labels]) -> tuple[dict[str, tuple]]:

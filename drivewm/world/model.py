@@ -12,14 +12,17 @@ from drivewm.core.errors import InputError
 from drivewm.core.forecast import Forecast, WorldModel
 from drivewm.core.frame import Frame
 from drivewm.core.geometry import Array, flatten
+from drivewm.core.grid import BevGrid
 from drivewm.data.clips import TIME_TOLERANCE
 from drivewm.world.clip import join
+from drivewm.world.compiling import should_compile
 from drivewm.world.config import SamplingConfig
 from drivewm.world.dynamics import Dynamics
+from drivewm.world.edits import edited_occupancy
 from drivewm.world.forecasting import forecast_paths, objects_of
 from drivewm.world.hints import hints_for
 from drivewm.world.paths import Paths
-from drivewm.world.perception import Perception
+from drivewm.world.perception import NO_GRID, Perception
 from drivewm.world.rollout import Imagined, Prompt, Rollout
 from drivewm.world.sampling import prefill
 from drivewm.world.signal_reader import SignalReader
@@ -57,7 +60,7 @@ class TokenWorldModel(WorldModel[TokenState]):
                 f"the frame at {frame.time:g} s comes {gap:g} s after the last; the model needs {self.step_s:g}"
             )
         motion = flatten(np.linalg.inv(last.world_from_ego) @ frame.world_from_ego)
-        percept = perception.perceive(perception.read([frame]))
+        percept = perception.see([frame])
         tracks = follow(state.tracks[0], percept.objects[0], motion, self.step_s)
         seen = blank_frames(perception, model, action_of(motion[None, None], self.step_s))
         seen.tokens[:, 0], seen.occupancy[:, 0] = percept.tokens, percept.maps[:, 0]
@@ -69,6 +72,18 @@ class TokenWorldModel(WorldModel[TokenState]):
         drawn = perception.decode(percept.tokens, objects=False).maps
         signal = self.signal_reader.of_frame(frame) if self.signal_reader else None
         return TokenState(clip.frames(1), cache, percept.maps, drawn, hidden, hints, frame, signal)
+
+    def detect(self, frame: Frame) -> Array:
+        """BOX records in the ego frame, best first, each labelled vehicle, cyclist, pedestrian or barrier."""
+        return self.perception.detect(frame)
+
+    def embed(self, frame: Frame) -> Array:
+        """(channels, rows, columns) features of the scan: a unit vector for each cell of `embedding_grid`."""
+        return self.perception.features(frame)[0][0].cpu().numpy()
+
+    @property
+    def embedding_grid(self) -> BevGrid:
+        return self.perception.jepa.config.voxels.bev_grid() if self.perception.jepa else NO_GRID
 
     def observe_all(self, frames: Sequence[Frame]) -> TokenState:
         state = self.empty_state()
@@ -88,7 +103,7 @@ class TokenWorldModel(WorldModel[TokenState]):
         grid, now_from_ego, steps = self.perception.grid, integrate(actions, self.step_s), actions.shape[1]
         if not self.rig.lidar:
             raise InputError("this model has no LiDAR, and so no occupancy to forecast")
-        if not self.knows_objects or steps > self.dynamics.config.horizon:
+        if not self.knows_objects:
             return Forecast(grid, now_from_ego, self.rolled_out_occupancy(state, actions))
         objects = objects_of(state.tracks[0], self.paths(state, actions, react), steps)
         signal, stop_line_m = self._signal(state)
@@ -96,7 +111,7 @@ class TokenWorldModel(WorldModel[TokenState]):
         return Forecast(
             grid,
             now_from_ego,
-            present=present,
+            present=edited_occupancy(present, state, grid),
             objects=objects,
             drivable=drivable,
             stop_lines=stop_lines,
@@ -123,7 +138,7 @@ class TokenWorldModel(WorldModel[TokenState]):
         return torch.stack(steps, dim=1).cpu().numpy()
 
     def rollout(self, state: TokenState, futures: int, config: SamplingConfig, seed: int) -> Rollout:
-        if self.perception.device.type == "cuda" if config.compile is None else config.compile:
+        if should_compile(config.compile, self.perception.device, "sampling.compile"):
             self.dynamics.transformer.compile_steps()
         return Rollout(self.perception, self.dynamics, state, futures, config, seed)
 

@@ -20,7 +20,9 @@ TRACK = np.dtype(
         ("listed", "f4"),  # whether the frame's layout shows it
         ("velocity", "f4", 2),  # over the ground, in the last step
         ("earlier_velocity", "f4", 2),
+        ("identity", "f4"),  # a number that stays with it, where somebody has given it one
         ("turn", "f4"),  # radians in the last step
+        ("held", "f4"),  # whether it keeps the speed that an edit gave it
     ]
 )
 TRACK_VALUES = TRACK.itemsize // 4
@@ -41,10 +43,11 @@ def as_tracks(values: Array) -> Array:
 
 
 def padded(tracks: Array, places: int) -> Array:
-    """Exactly `places` tracks. The nearest are kept."""
+    """Exactly `places` tracks. Those that matter most to the ego are kept: the nearest to its way ahead."""
     tracks = tracks[tracks["score"] > 0]
     if len(tracks) > places:
-        tracks = tracks[np.argsort(np.hypot(*tracks["centre"][:, :2].T), kind="stable")[:places]]
+        x, y, _ = tracks["centre"].T
+        tracks = tracks[np.argsort(np.hypot(np.minimum(x, x / 2), 1.5 * y), kind="stable")[:places]]
     filled = np.zeros(places, TRACK)
     filled[: len(tracks)] = tracks
     return filled
@@ -92,6 +95,7 @@ def stepped(tracks: Array, centre: Array, yaw: Array, step_s: float) -> Array:
 def follow(tracks: Array, boxes: Array, before_from_now: Array, step_s: float) -> Array:
     """The tracks of the next frame, from its perceived boxes."""
     old, found = seen_from(tracks[tracks["score"] > 0], before_from_now), new_tracks(boxes)
+    old["held"] = 0  # what is seen overrules an edit
     expected = old["centre"][:, :2] + step_s * old["velocity"]
     # On a fast road, a vehicle that was just found is nearer to keeping pace with the ego than to standing.
     keeping_pace = np.where(old["age"][:, None] > 0, expected, tracks["centre"][tracks["score"] > 0, :2])

@@ -18,11 +18,20 @@ CONTROLS = {roads.YIELD: network.GIVE_WAY, roads.STOP: network.STOP_SIGN, roads.
 SIGNAL_REACH = 25.0  # a signal this near a junction governs its mouth
 WAITING_ROOM = 8.0
 CONFLICT_DISTANCE = 2.9  # between lane centres
+TURN = 0.6  # radians, under which a way through a junction counts as straight
+SHARP_BEND_SPEED = 3.1  # m/s, which drivers slow to for a radius of about 4 m
+SWING, SETBACK = 1.5, 5.0  # metres that a vehicle's ends swing out there, and that others wait further back
+SAME_SIDE = math.cos(math.radians(30))
 MOST_PAIRS, SAMPLED = 100_000_000, 97  # of close lane points, which are counted from a sample
 
 
 def _inside(lanes: Array) -> Array:
     return (lanes["junction"] != NONE) & (lanes["kind"] == DRIVING)
+
+
+def _turned(lanes: Array, points: Array) -> Array:
+    """The angle from each lane's start to its end."""
+    return points["yaw"][lanes["first"] + lanes["count"] - 1] - points["yaw"][lanes["first"]]
 
 
 def entry_of(lanes: Array, lane: int) -> int:
@@ -37,13 +46,13 @@ def entry_of(lanes: Array, lane: int) -> int:
 
 def mark_turns(lanes: Array, points: Array) -> None:
     """Gate each way into a junction, and note which way it turns."""
-    turned = points["yaw"][lanes["first"] + lanes["count"] - 1] - points["yaw"][lanes["first"]]
+    turned = _turned(lanes, points)
     ways = defaultdict(list)
     for lane in np.flatnonzero(_inside(lanes)).tolist():
         ways[entry_of(lanes, lane)].append(lane)
     for entry, way in ways.items():
         angle = turned[way].sum()
-        lanes["turn"][way] = STRAIGHT if abs(angle) < 0.6 else LEFT if angle > 0 else RIGHT
+        lanes["turn"][way] = STRAIGHT if abs(angle) < TURN else LEFT if angle > 0 else RIGHT
         lanes["gated"][entry] = True
     lanes["no_waiting"] = _inside(lanes)
     for lane in np.flatnonzero(_inside(lanes) & (lanes["successor_count"] > 0)).tolist():
@@ -75,10 +84,9 @@ def _governed(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Iterator[
 
 
 def place_controls(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Array:
-    """Put signs and lights on their lanes. The lights of a junction take turns, by controller."""
+    """Put signs and lights on their lanes, and return the lights."""
+    groups: dict[int, dict[str, float]] = defaultdict(dict)  # by junction, the heading of each light's traffic
     numbers: dict[tuple[int, str], int] = {}
-    phases: dict[int, dict[str, int]] = defaultdict(dict)
-    lights: list[tuple[int, int, bytes]] = []
     for signal, number, s in _governed(road_map, strips, lanes):
         lane = lanes[number]
         if CONTROLS[signal.type] <= lane["control"]:  # the stricter one holds
@@ -86,14 +94,51 @@ def place_controls(road_map: RoadMap, strips: list[Strip], lanes: Array) -> Arra
         lane["gated"], lane["gate_s"], lane["control"] = True, s, CONTROLS[signal.type]
         if signal.type == roads.LIGHT:
             group = int(lane["junction"]) if lane["junction"] != NONE else -1 - len(numbers)
-            if (group, signal.id) not in numbers:
-                numbers[group, signal.id] = len(lights)
-                turn = road_map.controllers.get(signal.id, f"signal {signal.id}")
-                lights.append((group, phases[group].setdefault(turn, len(phases[group])), signal.id.encode()))
-            lane["light"] = numbers[group, signal.id]
-    groups = {group: number for number, group in enumerate(phases)}
-    rows = [(groups[group], phase, max(len(phases[group]), 2), name) for group, phase, name in lights]
+            lane["light"] = numbers.setdefault((group, signal.id), len(numbers))
+            groups[group].setdefault(signal.id, strips[number].yaw[0])
+    phases = {group: _phases(headings, road_map.controllers) for group, headings in groups.items()}
+    order = {group: number for number, group in enumerate(groups)}
+    rows = [
+        (order[group], phases[group][name], max(*phases[group].values(), 1) + 1, name.encode())
+        for group, name in numbers
+    ]
     return np.array(rows, network.LIGHT)
+
+
+def _phases(headings: dict[str, float], controllers: dict[str, str]) -> dict[str, int]:
+    """The turn that each light of a junction takes, given the heading of its traffic.
+
+    Lights go by their controllers, and without one by the side that their traffic comes from. SUMO puts a whole
+    junction under one controller, which would give crossing streets green together, so there streets take turns.
+    """
+    by_street = len({controllers.get(name, name) for name in headings}) == 1
+    turns: dict[str, str | float] = {}
+    for name, heading in headings.items():
+        alike = (
+            other
+            for other in headings.values()
+            if (abs(math.cos(other - heading)) if by_street else math.cos(other - heading)) > SAME_SIDE
+        )
+        turns[name] = controllers[name] if name in controllers and not by_street else next(alike)
+    order = list(dict.fromkeys(turns.values()))
+    return {name: order.index(turn) for name, turn in turns.items()}
+
+
+def _sharp(lanes: Array, points: Array) -> Array:
+    """Which lanes turn through a junction in a bend so sharp that a vehicle's ends swing out of them."""
+    slowest = np.minimum.reduceat(points["curve_speed"], lanes["first"])
+    return _inside(lanes) & (slowest < SHARP_BEND_SPEED) & (abs(_turned(lanes, points)) > TURN)
+
+
+def set_back_gates(lanes: Array, points: Array) -> None:
+    """Keep waiting traffic clear of the end of each sharp bend, where a car's nose crosses the centre line."""
+    sharp, gates = lanes[_sharp(lanes, points)], np.flatnonzero(lanes["gated"] & _inside(lanes))
+    exits, mouths = points[sharp["first"] + sharp["count"] - 1], points[lanes["first"][gates]]
+    near = KDTree(xyz(mouths)).sparse_distance_matrix(
+        KDTree(xyz(exits)), CONFLICT_DISTANCE + SWING, output_type="ndarray"
+    )
+    oncoming = np.cos(mouths["yaw"][near["i"]] - exits["yaw"][near["j"]]) < 0
+    lanes["setback"][gates[near["i"][oncoming]]] = SETBACK
 
 
 def find_conflicts(lanes: Array, points: Array) -> Array:
@@ -105,7 +150,14 @@ def find_conflicts(lanes: Array, points: Array) -> Array:
         > MOST_PAIRS
     ):
         raise ValueError("too many of its junction lanes lie on top of each other")
-    pairs = inside["lane"][tree.query_pairs(CONFLICT_DISTANCE, output_type="ndarray")]
+    sharp = inside[_sharp(lanes, points)[inside["lane"]]]
+    swept = KDTree(xyz(sharp)).sparse_distance_matrix(tree, CONFLICT_DISTANCE + SWING, output_type="ndarray")
+    pairs = np.concatenate(
+        [
+            inside["lane"][tree.query_pairs(CONFLICT_DISTANCE, output_type="ndarray")],
+            np.column_stack([sharp["lane"][swept["i"]], inside["lane"][swept["j"]]]),
+        ]
+    )
     keys = np.unique(np.concatenate([pairs @ (len(lanes), 1), pairs @ (1, len(lanes))]))
     a, b = np.divmod(keys, len(lanes))
     origin = np.full(len(lanes), NONE)
@@ -121,7 +173,7 @@ def find_crosswalks(road_map: RoadMap, lanes: Array, points: Array) -> Array:
     pavement = points[lanes["kind"][points["lane"]] == PAVEMENT]
     pavement_tree = KDTree(xyz(pavement))
     lit = lanes[lanes["light"] != NONE]
-    stop_lines = xyz(points[lit["first"] + (lit["gate_s"] * lit["density"]).astype(int)])
+    stop_lines = KDTree(xyz(points[lit["first"] + (lit["gate_s"] * lit["density"]).astype(int)]))
     rows = []
     for road in road_map.roads.values():
         for s, t, turn, corners in road.crosswalks:
@@ -134,8 +186,9 @@ def find_crosswalks(road_map: RoadMap, lanes: Array, points: Array) -> Array:
             gaps, nearest = pavement_tree.query(ends)
             walkable = gaps.max() < 5
             feet = pavement[nearest] if walkable else {"lane": (NONE, NONE), "s": (0, 0)}
-            reach = np.linalg.norm(stop_lines - ends.mean(0), axis=1)
-            light = lit["light"][reach.argmin()] if reach.min(initial=math.inf) < size.max() / 2 + 5 else NONE
+            near = stop_lines.query_ball_point(ends.mean(0), size.max() / 2 + 5, return_sorted=True)
+            reach = np.linalg.norm(stop_lines.data[near] - ends.mean(0), axis=1)
+            light = lit["light"][near[reach.argmin()]] if near else NONE
             if size.min() > 0:
                 rows.append((ends, size.min(), feet["lane"], feet["s"], light))
     return np.array(rows, CROSSWALK)

@@ -82,11 +82,11 @@ class Experience:
     """Of logs. It is computed once, for all the families."""
 
     def __init__(self, job: Job) -> None:
-        stages = (job.run.header(stage).identity for stage in ("tokenizer", "signals"))
-        self._percepts = Percepts(job, digest("views", REVISION, *stages))
+        stages = job.run.identity("objects", "tokenizer", "signals")
+        self._percepts = Percepts(job, digest("views", REVISION, stages))
 
     def of(self, log: Log) -> Array:
-        sights, advised = self._percepts.cached(log, self._made), log.advice()
+        sights, advised = np.load(self._percepts.cached(log, self._made)), log.advice()
         assert advised
         return steps_of(sights, advised[1][sights["frame"]], log.events(), np.random.default_rng(len(log)))
 
