@@ -30,8 +30,8 @@ def listed_routes(routes: str | Path, towns: Sequence[str] = (), limit: int | No
         if _is_ours(path)
         else parse_routes(path)
     )
-    copies = Counter((entry.scenario, *entry.triggers) for entry in listed)
-    if repeated := next((scenario for (scenario, *_), count in copies.items() if count > 1), None):
+    copies = Counter((entry.scenario, tuple(entry.triggers)) for entry in listed)
+    if repeated := next((scenario for (scenario, _), count in copies.items() if count > 1), None):
         raise InputError(f"{path}: route {repeated.name} is listed more than once, and would count that often")
     if absent := wanted - {entry.scenario.town.lower() for entry in listed}:
         raise InputError(f"{path}: no route is in {', '.join(sorted(absent))}")
