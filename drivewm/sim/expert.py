@@ -100,6 +100,7 @@ class Expert(Agent):
     def __init__(self) -> None:
         self.speed, self.offsets = 0.0, np.zeros(PATH_POINTS)  # that it last wanted
         self._follower: RouteFollower | None = None
+        self._cuts = np.zeros(0)  # to the left of each point of its route
         self._passing: tuple[float, float, float] | None = None  # where the swerve starts and ends, and its width
 
     def act(self, observation: Observation) -> Control:
@@ -153,11 +154,8 @@ class Expert(Agent):
         begin = max(first - RAMP + 1, follower.progress - 2)
         if begin - follower.progress < 3 + speed**2 / (2 * GENTLE_BRAKING):
             for extra in WIDER:
-                passing = (
-                    begin,
-                    last + RAMP - 1,
-                    truth.passing_offset + math.copysign(extra, truth.passing_offset),
-                )
+                width = truth.passing_offset + math.copysign(extra, truth.passing_offset)
+                passing = (begin, last + RAMP - 1, width)
                 if self._is_clear(follower, truth, start, speed, passing):
                     self._passing = passing
                     return math.inf
