@@ -151,7 +151,7 @@ def generate(
     action: Annotated[
         str,
         Option(
-            help="straight, left, right, brake, accelerate, none, recorded, SPEED,CURVATURE, code:N, or a CSV file."
+            help="straight, left, right, brake, accelerate, none, recorded, SPEED,CURVATURE, code:N, or a CSV."
         ),
     ] = "straight",
     text: Annotated[str, Option(help="A caption for the future.")] = "",

@@ -48,9 +48,10 @@ def search(
     device: o.Device = "auto",
     workers: o.Workers = None,
     ray: o.Ray = None,
+    restart: o.Restart = False,
     json: o.Json = False,
 ) -> None:
-    """Find scenarios that an agent fails and the expert passes. Running it again resumes."""
+    """Find scenarios that an agent fails and the expert passes. An interrupted search resumes."""
     run(
         json,
         drivewm.search_scenarios,
@@ -70,6 +71,7 @@ def search(
         device=device,
         workers=o.cores(workers),
         ray=ray,
+        restart=restart,
         isolate=":" in agent,
     )
 
@@ -86,6 +88,7 @@ def gallery(
     config: o.Config = "tiny",
     device: o.Device = "auto",
     workers: o.Workers = None,
+    restart: o.Restart = False,
     json: o.Json = False,
 ) -> None:
     """Film scenarios, for a page that filters by hazard, weather and risk."""
@@ -102,6 +105,7 @@ def gallery(
         overrides=overrides or (),
         device=device,
         workers=o.cores(workers),
+        restart=restart,
         isolate=":" in agent,
     )
 

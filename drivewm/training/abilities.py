@@ -8,7 +8,7 @@ import torch
 
 from drivewm.core.checkpoint import Run
 from drivewm.core.files import read_json, write_json
-from drivewm.training.carrying import carry_the_rest
+from drivewm.training.carrying import carry_stages
 from drivewm.training.recipe import Job
 from drivewm.training.stages import recipe_for
 
@@ -39,7 +39,7 @@ def _measured(stage: str, job: Job, notes: Path) -> dict[str, float]:
 def compare_abilities(stages: Sequence[str], job: Job, start: Run, folder: Path) -> dict[str, dict[str, float]]:
     """Each ability of the `stages`, in `start` and in the job's run. `folder` keeps the work."""
     before = Run(folder / "before")  # a copy, since measuring writes caches
-    carry_the_rest(before, start, None)
+    carry_stages(before, start)
     abilities = {}
     for stage in (stage for stage in stages if stage in ABILITIES and before.has(stage)):
         old, new = (_measured(stage, replace(job, run=run), folder) for run in (before, job.run))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from drivewm.core.checkpoint import CAPTIONS, Run, read_header, rewrite_header
 from drivewm.core.files import replacing
-from drivewm.training.config import OF_SENSOR, STAGES, TrainingConfig
+from drivewm.training.config import OF_SENSOR, STAGES
 
 
 def _copy(name: str, run: Run, start: Run) -> None:
@@ -20,37 +20,34 @@ def is_carried(stage: str, run: Run, start: Run | None) -> bool:
     return read_header(run.path(stage)).identity == read_header(start.path(stage)).identity
 
 
-def bring_parents(stage: str, config: TrainingConfig, run: Run, start: Run, trained: Collection[str]) -> None:
-    """The stages that this one builds on come along unchanged, unless they are about to be `trained`."""
-    for parent in config.parents(stage):
-        if parent not in trained and not run.path(parent).exists():
-            bring_parents(parent, config, run, start, trained)
-            _copy(run.path(parent).name, run, start)
+def carry_stages(run: Run, start: Run, trained: Collection[str] = (), kept_sensor: str | None = None) -> list[str]:
+    """Copy each stage that is not `trained` here, if its parents are unchanged. Returns those that do not fit.
 
-
-def carry_the_rest(run: Run, start: Run, kept_sensor: str | None) -> list[str]:
-    """Copy each stage that was not trained, if its parents are unchanged. Returns those whose parents are not."""
-    outdated = []
+    The stages of a `kept_sensor` also fit a new tokenizer, since its part for that sensor is the old one's.
+    """
     if (start.folder / CAPTIONS).is_file() and not (run.folder / CAPTIONS).exists():
         _copy(CAPTIONS, run, start)
+    misfits = []
     for stage in STAGES:  # parents come first
-        if not start.path(stage).is_file() or (run.path(stage).exists() and not is_carried(stage, run, start)):
+        has_its_own = run.path(stage).exists() and not is_carried(stage, run, start)
+        if stage in trained or has_its_own or not start.path(stage).is_file():
             continue
-        header = read_header((run if run.path(stage).exists() else start).path(stage))
-        parents = {
-            name: read_header(run.path(name)).identity
-            for name in header.provenance.parents
-            if run.path(name).exists()
-        }
-        if parents == header.provenance.parents:
-            if not run.path(stage).exists():
-                _copy(run.path(stage).name, run, start)
-        elif stage in OF_SENSOR.get(kept_sensor or "", ()):
-            provenance = header.provenance.model_copy(update={"parents": parents})
-            rewrite_header(
-                start.path(stage), run.path(stage), header.model_copy(update={"provenance": provenance})
-            )
-        else:
+        if not _carry(stage, run, start, stage in OF_SENSOR.get(kept_sensor or "", ())):
             run.path(stage).unlink(missing_ok=True)
-            outdated.append(stage)
-    return outdated
+            misfits.append(stage)
+    return misfits
+
+
+def _carry(stage: str, run: Run, start: Run, fits_any_parent: bool) -> bool:
+    present = run.path(stage).exists()
+    header = read_header((run if present else start).path(stage))
+    if not all(run.path(parent).exists() for parent in header.provenance.parents):
+        return False
+    parents = {parent: read_header(run.path(parent)).identity for parent in header.provenance.parents}
+    if parents == header.provenance.parents:
+        if not present:
+            _copy(run.path(stage).name, run, start)
+    elif fits_any_parent:
+        provenance = header.provenance.model_copy(update={"parents": parents})
+        rewrite_header(start.path(stage), run.path(stage), header.model_copy(update={"provenance": provenance}))
+    return fits_any_parent or parents == header.provenance.parents

@@ -19,7 +19,7 @@ from drivewm.core.progress import noting_skipped, say, track
 from drivewm.data.balance import with_failures_repeated, with_share
 from drivewm.data.fingerprints import fingerprints
 from drivewm.data.readers import Corpus
-from drivewm.training.carrying import bring_parents, carry_the_rest, is_carried
+from drivewm.training.carrying import carry_stages, is_carried
 from drivewm.training.config import FAMILIES, INFERRING_ACTIONS, TrainingConfig
 from drivewm.training.loop import fit
 from drivewm.training.model_labels import ModelLabelledLog
@@ -64,15 +64,20 @@ def train_stages(
     processes, own_device = join_processes(device)
     with exclusive(run.folder, "progress", "cache", "cache/*") if processes.is_main_process else nullcontext():
         with processes.main_process_first():
-            if start and processes.is_main_process:
-                for stage in stages:
-                    bring_parents(stage, config, run, start, stages)
             known = fingerprints(corpus.logs)
         job = Job(config, corpus, run, seed, own_device, known, max(workers, 1), ray, start, frozenset(simulated))
         for stage in stages:
+            _carry(job, stages)
             _reuse_or_train(stage, _with_logs_for(stage, job), workers, restart)
-        outdated = carry_the_rest(run, start, config.fine_tune.keep) if start and processes.is_main_process else []
-        return Trained({stage: run.header(stage) for stage in stages}, job, outdated)
+        return Trained({stage: run.header(stage) for stage in stages}, job, _carry(job, stages))
+
+
+def _carry(job: Job, trained: Sequence[str]) -> list[str]:
+    processes, misfits = PartialState(), []
+    if job.start and processes.is_main_process:
+        misfits = carry_stages(job.run, job.start, trained, job.config.fine_tune.keep)
+    processes.wait_for_everyone()
+    return misfits
 
 
 def _with_logs_for(stage: str, job: Job) -> Job:

@@ -81,7 +81,7 @@ def plan_for(
     step_s: float,
     codes: Array | None = None,
 ) -> Array:
-    """(steps, 2) actions from frame `index` on. The recorded ones come from the log's poses, and the last holds."""
+    """(steps, 2) actions from frame `index` on. Recorded ones come from the log's poses, and the last holds."""
     if command.strip().lower() != RECORDED:
         return actions_for(command, speed, steps, step_s, codes)
     if log is None or not log.has_poses:

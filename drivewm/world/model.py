@@ -144,6 +144,7 @@ class TokenWorldModel(WorldModel[TokenState]):
 
     def prompt(self, texts: Sequence[str], negative: str = "") -> Prompt:
         """One text for each future."""
+        texts = [texts] if isinstance(texts, str) else texts
         return Prompt(self._embed(texts), self._embed([negative] * len(texts)))
 
     def _embed(self, texts: Sequence[str]) -> Tensor:

@@ -10,6 +10,7 @@ from drivewm.sim.maps.network import GIVE_WAY, STOP_SIGN, TRAFFIC_LIGHT, point_i
 from drivewm.sim.maps.town import Town
 from drivewm.sim.sensors import models
 from drivewm.sim.sensors.meshes import block, placed
+from drivewm.sim.sensors.neighbourhood import Neighbourhoods
 from drivewm.sim.sensors.roadside import FIXTURE, Roadside, Verge, verges_of
 
 HEAD_HEIGHT, HEAD_BEYOND_LINE = 4.9, 6.0
@@ -55,7 +56,7 @@ class Furniture:
 
     def _signals(self) -> None:
         lanes, points = self._town.network[:2]
-        posts: dict[tuple[int, int], Array] = {}
+        served, posts = set[tuple[int, int]](), Neighbourhoods[Array](2.0)
         for number in np.flatnonzero(lanes["control"] >= GIVE_WAY).tolist():
             lane = lanes[number]
             point = points[point_index(lanes, number, lane["gate_s"])]
@@ -68,10 +69,12 @@ class Furniture:
                 (line + right * step for step in range(2, 30) if self._clear_of_traffic(line + right * step, 2.7)),
                 None,
             )
-            if foot is None or (int(lane["predecessor"]), int(lane["light"])) in posts:
+            if foot is None or (int(lane["predecessor"]), int(lane["light"])) in served:
                 continue
-            shared = next((post for post in posts.values() if np.linalg.norm(post - foot) < 2), None)
-            posts[int(lane["predecessor"]), int(lane["light"])] = foot = foot if shared is None else shared
+            shared = next((post for post in posts.near(*foot[:2]) if np.linalg.norm(post - foot) < 2), None)
+            foot = foot if shared is None else shared
+            served.add((int(lane["predecessor"]), int(lane["light"])))
+            posts.add(foot[0], foot[1], foot)
             if lane["control"] != TRAFFIC_LIGHT:
                 if shared is None:
                     self._post(_STOP if lane["control"] == STOP_SIGN else _GIVE_WAY, foot, yaw)

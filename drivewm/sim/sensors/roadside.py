@@ -1,7 +1,6 @@
 """Dividing the land beside a town's streets into plots, and moving what stands on them into the world."""
 
 import math
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.spatial import KDTree
 from drivewm.core.geometry import Array, leftward
 from drivewm.sim.maps.town import Town
 from drivewm.sim.sensors.meshes import FACADE, Look, Tag, block, placed, ribbon
+from drivewm.sim.sensors.neighbourhood import Neighbourhoods
 from drivewm.sim.sensors.plots import USES, Plot, Thing
 from drivewm.sim.sensors.surfaces import GRASS, PAVING, RAISED
 from drivewm.sim.traffic.actors import Rectangle, separation
@@ -24,7 +24,7 @@ WALLS = np.array(
 DEPTHS = (20.0, 12.0, 6.5, 2.5)  # of a plot: it takes the first that fits
 SHOULDER = 2.0  # metres that are left free beside a street with no pavement
 FOUNDATIONS = 9.0  # whole storeys under the ground, so that a building reaches it on any slope
-DISTRICT = 50.0  # wider than any plot, so that a plot can only touch those of the districts round its own
+PLOT_REACH = 40.0  # further than the middles of two plots that touch can be apart
 FIXTURE = np.dtype([("model", "U16"), ("position", "f8", 3), ("yaw", "f8"), ("size", "f8", 3)])
 _CUBE = block((-0.5, -0.5, 0), (0.5, 0.5, 1), Look((1, 1, 1), FACADE, Tag.BUILDING))
 
@@ -71,7 +71,7 @@ class Roadside:
         self._lanes = KDTree(np.concatenate([strip.centre[::2, :2] for strip in strips]))
         # Traffic is given more room than a pavement is.
         self._reach = np.concatenate([strip.width[::2] / 2 + 1.2 * strip.driving - 0.4 for strip in strips])
-        self._districts: dict[tuple[int, int], list[Rectangle]] = defaultdict(list)
+        self._claimed = Neighbourhoods[Rectangle](PLOT_REACH)
         for verge in verges:
             self._divide(verge)
 
@@ -95,11 +95,10 @@ class Roadside:
         outside = abs((self._lanes.data[near] - (x, y)) @ [[cos, -sin], [sin, cos]]) - (depth / 2, frontage / 2)
         if (outside.max(1) < self._reach[near]).any():
             return False
-        land, (row, column) = (x, y, cos, sin, depth / 2, frontage / 2), (int(x // DISTRICT), int(y // DISTRICT))
-        around = (self._districts[row + i, column + j] for i in (-1, 0, 1) for j in (-1, 0, 1))
-        if any(separation(land, other) < -1 for district in around for other in district):
+        land = (x, y, cos, sin, depth / 2, frontage / 2)
+        if any(separation(land, other) < -1 for other in self._claimed.near(x, y)):
             return False
-        self._districts[row, column].append(land)
+        self._claimed.add(x, y, land)
         return True
 
     def _build(self, plot: Plot, verge: Verge, start: float) -> None:
