@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +20,13 @@ from drivewm.core.files import read_json, write_json
 from drivewm.core.parallel import run_jobs
 from drivewm.training.config import STAGES
 
+OPTIONAL = {
+    "ray": "--ray",
+    "pypcd4": "PCD files",
+    "laspy": "LAS files",
+    "rosbags": "ROS bags",
+    "small_gicp": "poses from odometry",
+}
 # A check describes what it found, or raises an InputError that says what to do.
 type Check = tuple[str, Callable[[], str]]
 
@@ -61,8 +69,8 @@ def _checks(settings: Config, model: str | Path | None, with_server: bool) -> It
     yield "text_model", lambda: _downloaded(settings.world.text_model, "new captions")
     if teacher := settings.tokenizer.image.teacher:
         yield "teacher", lambda: _downloaded(teacher, "training a tokenizer")
-    yield "ray", lambda: _library("ray", "--ray")
-    yield "pypcd4", lambda: _library("pypcd4", "PCD files")
+    for module, purpose in OPTIONAL.items():
+        yield module, partial(_library, module, purpose)
     yield "carla", lambda: _client(with_server)
     if with_server and find_spec("carla"):
         yield "server", lambda: choose_simulator("carla", settings.carla, None, (), 1).about["server"]

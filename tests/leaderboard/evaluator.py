@@ -102,6 +102,10 @@ def drive(job):
     return {"client": carla.__file__, "arrival": arrival, "last_speed": ego.get_velocity().length()}
 
 
+def interpreter(job):
+    return load_agent(job).planner.process.args[0]
+
+
 def die(job):
     print(load_agent(job).planner.process.pid, flush=True)
     os.kill(os.getpid(), signal.SIGKILL)

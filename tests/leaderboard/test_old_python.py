@@ -18,7 +18,9 @@ from drivewm.sim.maps.routing import plan_route
 from drivewm.sim.maps.town import load_town
 
 PYTHON = Path(__file__).parents[2] / ".venv-3.10" / "bin" / "python"
-pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="needs the Python 3.10 that `make test` sets up")
+pytestmark = pytest.mark.skipif(
+    not PYTHON.exists() and not os.environ.get("CI"), reason="needs the Python 3.10 that `make test` sets up"
+)
 
 
 @pytest.fixture
