@@ -2,6 +2,7 @@
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from drivewm.core.rig import Lidar
 from drivewm.core.settings import Settings
 from drivewm.planning.costs import Costs
 
@@ -24,6 +25,7 @@ class PlannerConfig(Settings):
     rollouts: NonNegativeInt | None = None  # candidates that others react to; default: 4, and all on a GPU
     trust: float = Field(0.4, ge=0, le=1)  # in those reactions, against the forecast in which nobody reacts
     ask_policy: bool = True  # for proposals, where the run has one
+    lidar: Lidar | None = None  # to drive with, in place of the one that the model was trained with
     policy: PolicyDriving = PolicyDriving()
     costs: Costs = Costs()
     extra_costs: tuple[str, ...] = ()  # your own, as module:Class

@@ -54,7 +54,7 @@ class Planner(Agent):
         self.model, self.config, self.proposer = model, config or PlannerConfig(), proposer
         self.costs = [*dict(self.config.costs).values(), *extra_costs]
         self._memory = Memory(model)
-        self.rig = self._memory.rig
+        self.rig = self._memory.rig.model_copy(update={"lidar": self.config.lidar or model.rig.lidar})
         self.plan: Plan | None = None
         self._navigator: Navigator | None = None
         self._rng = np.random.default_rng(0)

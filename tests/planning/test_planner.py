@@ -133,3 +133,8 @@ def test_it_stops_at_a_red_light_with_a_horizon_longer_than_the_models():
         lambda: Planner(model, PlannerConfig(horizon_s=3.5)), scenario.model_copy(update=empty), None, 60
     )
     assert record.scores.score_composed == 100
+
+
+def test_it_drives_with_another_lidar_than_the_models():
+    lidar = Lidar(channels=48, bunching=0.5)
+    assert Planner(StillWorld(), PlannerConfig(lidar=lidar)).rig.lidar == lidar != Planner(StillWorld()).rig.lidar
