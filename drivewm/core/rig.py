@@ -1,7 +1,7 @@
 """Sensors and where they sit. The ego frame's origin is on the ground, under the rear axle."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
@@ -13,11 +13,6 @@ from drivewm.core.settings import Settings
 OPTICAL_FROM_CAMERA = np.array([[0.0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
 Pixels = Annotated[int, Field(ge=1, le=8192)]
 Elevation = Annotated[float, Field(gt=-math.pi / 2, lt=math.pi / 2)]
-
-
-def _unless(default: Any, **limits: Any) -> Any:
-    """A field that is stored only where it is set, so that the rigs of older logs keep their identities."""
-    return Field(default, exclude_if=lambda value: value == default, **limits)
 
 
 class Mount(Settings):
@@ -107,10 +102,10 @@ class Lidar(Settings):
     range: float = Field(85.0, gt=0, le=500)
     noise: float = Field(0.01, ge=0)  # standard deviation of the range
     dropout: float = Field(0.05, ge=0, lt=1)
-    bunching: float = _unless(0.0, ge=0, le=0.9)  # by what share the beams are closer together at the horizon
-    intensity: Literal["surface", "range"] = _unless("surface")  # what it depends on; CARLA's is "range"
-    gain: float = _unless(1.0, ge=0)  # of the intensity; zero for a LiDAR that reports none
-    sees_body: bool = _unless(False)  # the ego's own roof and bonnet give returns
+    bunching: float = Field(0.0, ge=0, le=0.9)  # by what share the beams are closer together at the horizon
+    intensity: Literal["surface", "range"] = "surface"  # what it depends on; CARLA's is "range"
+    gain: float = Field(1.0, ge=0)  # of the intensity; zero for a LiDAR that reports none
+    sees_body: bool = False  # the ego's own roof and bonnet give returns
 
     @model_validator(mode="after")
     def _check_beams(self) -> "Lidar":

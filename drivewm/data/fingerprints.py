@@ -10,10 +10,12 @@ from drivewm.core.errors import InputError
 from drivewm.core.files import cache_folder, digest, replacing
 from drivewm.core.log import Log
 from drivewm.core.progress import track
+from drivewm.core.rig import Lidar, Rig
 from drivewm.data.cache import state_of
 
 CHUNK = 1 << 20
 READERS = 8  # threads, which mostly wait for the disk
+LATER_SETTINGS = ("bunching", "intensity", "gain", "sees_body")
 QUIET_BELOW = 200  # logs
 
 
@@ -33,9 +35,15 @@ def _contents(paths: Sequence[Path]) -> str:
     return hashed.hexdigest()
 
 
+def _described(rig: Rig) -> str:
+    """Settings that came after version 1 of the formats count only where they are set, so that its runs resume."""
+    unset = {name for name in LATER_SETTINGS if getattr(rig.lidar, name, None) == Lidar.model_fields[name].default}
+    return rig.model_dump_json(exclude={"lidar": unset})
+
+
 def fingerprint(log: Log) -> str:
     labels = (boxes.tobytes() for boxes in map(log.boxes, log.labelled().tolist()) if boxes is not None)
-    said = log.name, log.rig.model_dump_json(), log.caption(0)
+    said = log.name, _described(log.rig), log.caption(0)
     return digest(*said, log.times.tobytes(), log.world_from_ego.tobytes(), _contents(list(log.files())), *labels)
 
 

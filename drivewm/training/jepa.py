@@ -15,7 +15,7 @@ from drivewm.data.clips import Clips
 from drivewm.lidar.jepa import AdLJepa, draw_mask, occupied_cells
 from drivewm.lidar.scans import prepare_scan
 from drivewm.lidar.voxels import Voxels, batch_voxels
-from drivewm.training.metrics import auc
+from drivewm.training.metrics import auc, aucs
 from drivewm.training.recipe import Job, Recipe
 
 # Healthy embeddings have a total variance near one half, and a rank in the tens.
@@ -82,10 +82,6 @@ def hidden_cell_aucs(model: AdLJepa, frames: Clips, count: int) -> dict[str, flo
     if not rows:
         return {}
     occupied, score, *baselines = map(torch.cat, zip(*rows))
-    return {
-        "hidden_cell_auc": auc(score, occupied),
-        "hidden_cell_auc_of_neighbour_count": max(
-            auc(baseline, occupied) for baseline in baselines
-        ),  # its best window
-        "frames": len(rows),
-    }
+    best_window = max(baselines, key=lambda counts: auc(counts, occupied))
+    scores = {"hidden_cell_auc": score, "hidden_cell_auc_of_neighbour_count": best_window}
+    return aucs(scores, occupied) | {"frames": len(rows)}

@@ -13,6 +13,13 @@ def auc(scores: Tensor, positive: Tensor) -> float:
     return float((below + not_above).sum()) / (2 * len(negatives) * int(positive.sum()))
 
 
+def aucs(scores: dict[str, Tensor], positive: Tensor) -> dict[str, float]:
+    """The AUC of each of the scores. There is none unless both outcomes occur."""
+    if positive.all() or not positive.any():
+        return {}
+    return {name: auc(values, positive) for name, values in scores.items()}
+
+
 def best_iou(probability: Tensor, occupied: Tensor) -> float:
     """IoU at the threshold that suits `probability` best, so that models and baselines are treated alike."""
     guesses = (probability > threshold / 20 for threshold in range(1, 20))

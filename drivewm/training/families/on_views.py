@@ -13,7 +13,7 @@ from drivewm.core.log import Log
 from drivewm.core.progress import track
 from drivewm.data.clips import Clips, Span
 from drivewm.training.families.experience import Experience
-from drivewm.training.metrics import auc
+from drivewm.training.metrics import aucs
 from drivewm.training.recipe import Job, Recipe
 from drivewm.world.families.latent import LatentModel, Steps
 from drivewm.world.families.view import STEP_S
@@ -69,9 +69,5 @@ class ViewRecipe(Recipe):
             speed, failed = steps.view[:, seen - 1, 0], steps.failed[:, seen:].amax(1)
             rows.append(torch.stack([*errors, torch.stack(risks).amax(0), speed, failed]))
         error, copied, risk, speed, failed = torch.cat(rows, dim=1)
-        return {
-            "view_error": float(error.mean()),
-            "view_error_of_copying": float(copied.mean()),
-            "infraction_auc": auc(risk, failed > 0),
-            "infraction_auc_of_speed": auc(speed, failed > 0),
-        }
+        errors_alone = {"view_error": float(error.mean()), "view_error_of_copying": float(copied.mean())}
+        return errors_alone | aucs({"infraction_auc": risk, "infraction_auc_of_speed": speed}, failed > 0)
