@@ -8,6 +8,7 @@ import pytest
 
 import drivewm
 from drivewm.core.checkpoint import Run
+from drivewm.data.fingerprints import fingerprint
 from drivewm.lidar.embedding import scan_embedding
 from drivewm.lidar.loading import load_jepa
 
@@ -63,3 +64,7 @@ def test_a_later_version_is_refused(name, tmp_path):
     )
     with pytest.raises(drivewm.InputError, match="version 9 needs a newer drivewm"):
         drivewm.inspect(path.parent if "log" in name else path)
+
+
+def test_a_log_keeps_the_fingerprint_that_stored_runs_know_it_by():
+    assert fingerprint(drivewm.open_data(V1 / "log").logs[0]) == "c1218876f5560bc8"

@@ -118,7 +118,9 @@ class KittiLog(LidarLog):
 
     def follow(self, world_from_imu: Array, lidar_from_imu: Array, source: str) -> None:
         """Take the poses from the IMU's. The rig must be set."""
-        self.trajectory = Trajectory(world_from_imu @ np.linalg.inv(self.ego_from_lidar @ lidar_from_imu), source)
+        # Rounding errors would reach the poses, and a stored run would no longer know its data.
+        ego_from_imu = (self.ego_from_lidar @ lidar_from_imu).round(9) + 0.0
+        self.trajectory = Trajectory(world_from_imu @ np.linalg.inv(ego_from_imu), source)
 
     @cached_property
     def _actions(self) -> Array:
