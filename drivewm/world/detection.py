@@ -14,7 +14,7 @@ from drivewm.lidar.recall import Counts, count_matches, recall_and_precision
 from drivewm.lidar.scans import scan_of
 from drivewm.world.objects import kinds_of
 
-LOWEST_SCORE = 0.3
+LOWEST_SCORE = 0.4  # where recall and precision balance on held-out simulated scans
 
 
 def detect_objects(detector: Detector, points: Array) -> Array:
