@@ -28,7 +28,7 @@ FILES = {"maps": DATA / "maps", "longest6.xml": DATA / "routes" / "lb1_longest6.
 FEW = " ".join(f"train.{stage}.{key}=2" for stage in STAGES for key in ("batch", "held_out"))
 SHORTER = {
     "collect": "--limit 2 --workers 1 collect.longest_s=8",
-    "train": f"--steps 2 paths.clips=4 mdn-rnn.generations=2 {FEW}",
+    "train": f"--steps 2 paths.clips=4 fine_tune.episodes=2 collect.longest_s=4 mdn-rnn.generations=2 {FEW}",
     "generate": "--frames 2",
     "drive": "--limit 1 --fail-under 0",
     "eval lidar": f"--steps 1 --seeds 1 --fractions 1 --mode probe {FEW}",

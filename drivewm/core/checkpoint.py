@@ -39,6 +39,7 @@ class Header(Settings):
     provenance: Provenance
     step: int
     held_out: dict[str, float]
+    carried: bool = False  # it was copied from the run that this one is fine-tuned from
     skipped_files: tuple[str, ...] = ()  # that training or measuring could not read, each with the cause
 
 

@@ -3,21 +3,33 @@
 import shutil
 from collections.abc import Collection
 
-from drivewm.core.checkpoint import CAPTIONS, Run, read_header, rewrite_header
+from drivewm.core.checkpoint import CAPTIONS, Header, Run, read_header, rewrite_header
 from drivewm.core.files import replacing
 from drivewm.training.config import OF_SENSOR, STAGES
 
 
-def _copy(name: str, run: Run, start: Run) -> None:
-    with replacing(run.folder / name) as scratch:
-        shutil.copyfile(start.folder / name, scratch)
+def _headers(run: Run) -> dict[str, Header]:
+    """Parents come before their children."""
+    return {stage: read_header(run.path(stage)) for stage in STAGES if run.path(stage).is_file()}
 
 
-def is_carried(stage: str, run: Run, start: Run | None) -> bool:
-    """Whether the run's checkpoint is only a copy of the start's, which training may replace."""
-    if not (start and run.path(stage).is_file() and start.path(stage).is_file()):
+def _parents_in(headers: dict[str, Header], header: Header) -> dict[str, str]:
+    return {parent: headers[parent].identity for parent in header.provenance.parents if parent in headers}
+
+
+def is_replaceable(stage: str, run: Run) -> bool:
+    """Whether the run's checkpoint is only a copy of another run's, and nothing here was trained on it."""
+    if not (run.path(stage).is_file() and read_header(run.path(stage)).carried):
         return False
-    return read_header(run.path(stage)).identity == read_header(start.path(stage)).identity
+    return all(header.carried or stage not in header.provenance.parents for header in _headers(run).values())
+
+
+def drop_outdated_copies(run: Run) -> None:
+    headers = _headers(run)
+    for stage, header in list(headers.items()):
+        if header.carried and _parents_in(headers, header) != header.provenance.parents:
+            run.path(stage).unlink()
+            del headers[stage]
 
 
 def carry_stages(run: Run, start: Run, trained: Collection[str] = (), kept_sensor: str | None = None) -> list[str]:
@@ -26,28 +38,19 @@ def carry_stages(run: Run, start: Run, trained: Collection[str] = (), kept_senso
     The stages of a `kept_sensor` also fit a new tokenizer, since its part for that sensor is the old one's.
     """
     if (start.folder / CAPTIONS).is_file() and not (run.folder / CAPTIONS).exists():
-        _copy(CAPTIONS, run, start)
-    misfits = []
-    for stage in STAGES:  # parents come first
-        has_its_own = run.path(stage).exists() and not is_carried(stage, run, start)
-        if stage in trained or has_its_own or not start.path(stage).is_file():
+        with replacing(run.folder / CAPTIONS) as scratch:
+            shutil.copyfile(start.folder / CAPTIONS, scratch)
+    present, misfits = _headers(run), []
+    for stage, header in _headers(start).items():
+        if stage in trained or stage in present:
             continue
-        if not _carry(stage, run, start, stage in OF_SENSOR.get(kept_sensor or "", ())):
-            run.path(stage).unlink(missing_ok=True)
+        parents, wanted = _parents_in(present, header), header.provenance.parents
+        if parents == wanted or (
+            parents.keys() == wanted.keys() and stage in OF_SENSOR.get(kept_sensor or "", ())
+        ):
+            provenance = header.provenance.model_copy(update={"parents": parents})
+            present[stage] = header.model_copy(update={"provenance": provenance, "carried": True})
+            rewrite_header(start.path(stage), run.path(stage), present[stage])
+        else:
             misfits.append(stage)
     return misfits
-
-
-def _carry(stage: str, run: Run, start: Run, fits_any_parent: bool) -> bool:
-    present = run.path(stage).exists()
-    header = read_header((run if present else start).path(stage))
-    if not all(run.path(parent).exists() for parent in header.provenance.parents):
-        return False
-    parents = {parent: read_header(run.path(parent)).identity for parent in header.provenance.parents}
-    if parents == header.provenance.parents:
-        if not present:
-            _copy(run.path(stage).name, run, start)
-    elif fits_any_parent:
-        provenance = header.provenance.model_copy(update={"parents": parents})
-        rewrite_header(start.path(stage), run.path(stage), header.model_copy(update={"provenance": provenance}))
-    return fits_any_parent or parents == header.provenance.parents

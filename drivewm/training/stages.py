@@ -19,7 +19,7 @@ from drivewm.core.progress import noting_skipped, say, track
 from drivewm.data.balance import with_failures_repeated, with_share
 from drivewm.data.fingerprints import fingerprints
 from drivewm.data.readers import Corpus
-from drivewm.training.carrying import carry_stages, is_carried
+from drivewm.training.carrying import carry_stages, drop_outdated_copies, is_replaceable
 from drivewm.training.config import FAMILIES, INFERRING_ACTIONS, TrainingConfig
 from drivewm.training.loop import fit
 from drivewm.training.model_labels import ModelLabelledLog
@@ -74,8 +74,9 @@ def train_stages(
 
 def _carry(job: Job, trained: Sequence[str]) -> list[str]:
     processes, misfits = PartialState(), []
-    if job.start and processes.is_main_process:
-        misfits = carry_stages(job.run, job.start, trained, job.config.fine_tune.keep)
+    if processes.is_main_process:
+        drop_outdated_copies(job.run)
+        misfits = carry_stages(job.run, job.start, trained, job.config.fine_tune.keep) if job.start else []
     processes.wait_for_everyone()
     return misfits
 
@@ -132,7 +133,7 @@ def _infer_poses(job: Job) -> None:
 
 def _finished(job: Job, progress: Path, provenance: Provenance) -> bool:
     stage, run = provenance.stage, job.run
-    own = [progress] if is_carried(stage, run, job.start) else [progress, run.path(stage)]
+    own = [progress] if is_replaceable(stage, run) else [progress, run.path(stage)]
     existing = next((path for path in own if path.exists()), None)
     if existing:
         stored = read_header(existing).provenance.model_dump()

@@ -24,7 +24,7 @@ from drivewm.lidar.own_returns import without_own_returns
 from drivewm.lidar.scans import scan_of
 from drivewm.lidar.voxels import Voxels, batch_voxels
 from drivewm.world.config import ImageTokenizerConfig, TokenizerConfig
-from drivewm.world.detection import detect_objects
+from drivewm.world.detection import detect_objects, objects_to_track
 from drivewm.world.tokenizers import MAPS, BevTokenizer, ImageTokenizer, Tokenizers, from_pixels
 
 SEEN_SCORE, DRAWN_SCORE = 0.25, 0.45  # for an object to count, in a scan and in generated tokens
@@ -106,7 +106,10 @@ class Perception(nn.Module):
     def see(self, frames: Sequence[Frame]) -> Percept:
         """All that frames of the model's rig hold."""
         percept = self.perceive(self.read(frames))
-        return percept._replace(objects=list(map(self.detect, frames))) if self.detector else percept
+        if not self.detector:
+            return percept
+        pairs = zip(map(_points_of, frames), percept.objects)
+        return percept._replace(objects=[objects_to_track(self.detector, *pair) for pair in pairs])
 
     @torch.no_grad()
     def detect(self, frame: Frame) -> Array:

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from drivewm.core.action import motion_of
+from drivewm.core.forecast import MARGIN
 from drivewm.core.geometry import Array
+from drivewm.core.raster import paint, rectangles
 from drivewm.world.clip import TokenClip, join
 from drivewm.world.config import SamplingConfig
 from drivewm.world.dynamics import Context, Dynamics
@@ -51,6 +53,8 @@ class Rollout:
         self.perception, self.dynamics, self.config = perception, dynamics, config
         self.state, self._futures = replace(state.repeated(futures), cache=state.cache.fork(futures)), futures
         self._rng = np.random.default_rng(seed)  # on the CPU, so that a seed means the same on every device
+        self._scanned = state.maps[0, 0].cpu().numpy()  # the occupancy where the futures begin
+        self._start_from_ego = np.tile(np.eye(3), (futures, 1, 1))
         empty = torch.zeros_like(self.state.past.text[:, -1])
         self.tell(Prompt(empty, empty))
 
@@ -72,8 +76,10 @@ class Rollout:
         tokens, hidden = self._decode(clip, model.context(clip, hints))
 
         percept = perception.decode(tokens)
-        for row, boxes in zip(tracks, percept.objects):
-            row[:] = padded(np.concatenate([row, apart_from(new_tracks(boxes), row)]), len(row))
+        self._start_from_ego = self._start_from_ego @ motion_of(actions[:, 0], model.config.step_s)
+        for row, boxes, start_from_ego in zip(tracks, percept.objects, self._start_from_ego):
+            born = self._on_free_ground(apart_from(new_tracks(boxes), row), start_from_ego)
+            row[:] = padded(np.concatenate([row, born]), len(row))
         clip.tokens[:, -1], clip.occupancy[:, -1] = tokens, percept.maps[:, 0]
         clip.tracks[:, -1] = torch.from_numpy(as_values(tracks))
         self.state = replace(
@@ -90,6 +96,15 @@ class Rollout:
             model.bev_states(state.hidden), state.hints.maps
         ).sigmoid()
         return state.past.occupancy[:, -1].clone()
+
+    def _on_free_ground(self, born: Array, start_from_ego: Array) -> Array:
+        """What the tokens show where the scan already had something is that thing, misread, and no new object."""
+        if not len(born):
+            return born
+        born_then, grid = seen_from(born, np.linalg.inv(start_from_ego)), self.perception.grid
+        sizes, numbers = born["size"][:, :2] + 2 * MARGIN, np.arange(len(born))
+        outlines = paint(rectangles(born_then["centre"], born_then["yaw"], sizes, numbers), grid, len(born))
+        return born[(outlines * self._scanned).max((1, 2)) < 0.5]
 
     def _advanced_tracks(self, actions: Array, steered: bool) -> Array:
         """Each object one step along one of its paths, in the next frame."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from drivewm.core.forecast import KINDS
+from drivewm.core.forecast import KINDS, PEDESTRIAN
 from drivewm.core.geometry import Array, transform_points, wrap_angle, yaw_of
 from drivewm.world.objects import is_person
 
@@ -31,6 +31,7 @@ TOP_SPEEDS = np.array([13.0, 5.0, 1.5, 0.0])  # of each kind, for an object whos
 SLACK = np.array([2.0, 1.5, 1.2, 1.2])  # metres that each kind may be from where it was expected
 REMEMBERED = 2  # steps that a hidden object is kept
 MOVING = 1.5  # m/s, above which its motion tells an object's front from its back
+WALKING = 0.7  # m/s
 SAME_PLACE = 0.8  # of the two objects' mean length
 
 
@@ -108,8 +109,12 @@ def follow(tracks: Array, boxes: Array, before_from_now: Array, step_s: float) -
     moving = np.hypot(*shift.T) > MOVING * step_s
     front = np.where(moving, np.arctan2(shift[:, 1], shift[:, 0]), old["yaw"][rows])
     yaw = wrap_angle(seen["yaw"] + np.pi * (np.cos(seen["yaw"] - front) < 0))
+    # A scan hardly shows which way a person faces, but people walk forwards.
+    walking = (seen["kind"] == PEDESTRIAN) & (np.hypot(*shift.T) > WALKING * step_s)
+    yaw = np.where(walking, np.arctan2(shift[:, 1], shift[:, 0]), yaw)
     followed = stepped(old[rows], seen["centre"][:, :2], yaw, step_s)
     followed["turn"] = wrap_angle(2 * followed["turn"]) / 2  # a front that swaps ends is no turn
+    followed["turn"][walking & (old["age"][rows] == 0)] = 0
     followed["size"] += (seen["size"] - followed["size"]) / 2
     followed["score"], followed["kind"], followed["missed"] = seen["score"], seen["kind"], 0
 

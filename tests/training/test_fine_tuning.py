@@ -50,7 +50,7 @@ def test_every_stage_comes_through_with_its_abilities_measured(tune, unlabelled,
 def test_one_stage_brings_along_all_that_still_fits(tune, logs, tmp_path, run):
     assert {"paths", "casting", "policy"} == set(tune("world", logs)["left_out"])
     tuned = Run(tmp_path)
-    assert tuned.header("decoder") == Run(run).header("decoder") and tuned.has("signals")
+    assert tuned.identity("decoder") == Run(run).identity("decoder") and tuned.has("signals")
     tune("decoder", logs)
     assert tuned.config("decoder")["start"] == Run(run).header("decoder").identity
 

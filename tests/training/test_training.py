@@ -82,10 +82,9 @@ def test_a_retrained_stage_outdates_those_built_on_it(train, copy, tmp_path):
         drivewm.generate(tmp_path, model=copy.folder)
 
 
-@pytest.mark.parametrize(
-    ("change", "named"), [({"steps": 7}, r"config\.train\.steps \(6, now 7\)"), ({"limit": 1}, "data")]
-)
-def test_other_settings_never_reuse_or_replace_a_stage(train, copy, change, named):
+@pytest.mark.parametrize(("change", "named"), [({"steps": 7}, r"config\.train\.steps \(6, now 7\)"), ({}, "data")])
+def test_other_settings_never_reuse_or_replace_a_stage(train, copy, logs, change, named):
+    change = change or {"data": logs / "episode-00001"}
     before = copy.path("jepa").read_bytes()
     with pytest.raises(InputError, match=f"other {named}"):
         train("jepa", **change)

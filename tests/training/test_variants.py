@@ -70,7 +70,8 @@ def test_fine_tuning_the_shipped_weights_moves_every_tensor(tmp_path, monkeypatc
 def test_the_shipped_weights_fine_tune_on_real_data_of_another_rig(tmp_path, real_data, monkeypatch):
     monkeypatch.setattr("drivewm.world.text.embed_captions", lambda texts, *_: torch.zeros(len(texts), 2, 512))
     options = {"data": real_data / "kitti_tracking", "out": tmp_path, "model": "tiny", "steps": 2}
-    assert drivewm.train("world", overrides=["train.world.held_out=1"], **options)["stages"]["world"]["step"] == 2
+    overrides = ["train.world.held_out=1", "fine_tune.episodes=2", "collect.longest_s=3"]
+    assert drivewm.train("world", overrides=overrides, **options)["stages"]["world"]["step"] == 2
     assert drivewm.load_model(tmp_path).rig == drivewm.load_model().rig
 
 

@@ -48,7 +48,7 @@ def test_a_run_without_the_objects_stage_detects_with_its_tokenizer(kitti, tmp_p
 def test_eval_lidar_counts_every_labelled_vehicle(real_data, tmp_path):
     options = {"out": tmp_path, "mode": "none", "overrides": ["train.jepa.held_out=1"], "device": "cpu"}
     vehicles = drivewm.eval_lidar(data=real_data / "kitti_tracking", **options)["objects"]["vehicle"]
-    assert vehicles["labels"] == 119 and min(vehicles["recall"], vehicles["precision"]) > 0.75
+    assert vehicles["labels"] == 119 and min(vehicles["recall"], vehicles["precision"]) >= 0.85
 
 
 def test_recorded_actions_follow_the_poses_and_then_hold(kitti):

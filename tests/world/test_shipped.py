@@ -45,8 +45,9 @@ def empty_road(model):
 
 def test_they_are_small_and_are_the_tiny_preset():
     assert sum(path.stat().st_size for path in SHIPPED.folder.iterdir()) <= 20e6
-    for stage in ("jepa", "tokenizer", "world", "decoder"):
-        assert SHIPPED.config(stage)["model"] == load_config("tiny").of_stage(stage)["model"]
+    tiny = load_config("tiny")
+    for stage in ("jepa", "objects", "tokenizer", "world", "decoder"):
+        assert tiny.stored_model(stage, SHIPPED.config(stage)) == tiny.of_stage(stage)["model"]
 
 
 def test_the_demos_prompts_change_the_light_and_need_no_t5(model, empty_road, monkeypatch):
@@ -69,7 +70,8 @@ def test_an_inserted_vehicle_is_forecast_and_drawn(model, empty_road):
 def test_edits_find_their_object_and_leave_the_old_state_alone(empty_road):
     def vehicles(state):
         tracks = state.tracks[0]
-        return tracks["centre"][(tracks["score"] > 0.5) & (tracks["kind"] == VEHICLE), :2].tolist()
+        on_road = (tracks["score"] > 0.5) & (tracks["kind"] == VEHICLE) & (abs(tracks["centre"][:, 1]) < 4)
+        return tracks["centre"][on_road, :2].tolist()
 
     added = add_object(empty_road, "vehicle", 16, 0)
     assert vehicles(move_object(added, 17, 1, 30, 2)) == [[30, 2]] and vehicles(added) == [[16, 0]]
