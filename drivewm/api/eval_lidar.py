@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from drivewm.api.config import SHIPPED, check_at_least, choose_device, find_run, load_config
+from drivewm.core.checkpoint import Run
 from drivewm.core.errors import InputError
 from drivewm.core.files import claim, write_json
 from drivewm.core.progress import noting_skipped, say
@@ -43,7 +44,7 @@ def eval_lidar(
     run.header("jepa")
     corpus.require(lidar=True)
     # The shipped weights have seen none of a user's data, so all of it tests them.
-    unseen = [Span(log, 0, len(log)) for log in corpus.logs] if run == SHIPPED else corpus.held_out
+    unseen = [Span(log, 0, len(log)) for log in corpus.logs] if _is_shipped(run) else corpus.held_out
     if not unseen:
         raise InputError(f"{corpus.logs[0].name}: too short to hold any frame out")
     claim(out, "eval-lidar.json", {"encoder": run.header("jepa").identity}, owned=("lidar.html", "lidar.json"))
@@ -89,3 +90,9 @@ def eval_lidar(
     }
     write_json(out / "lidar.json", {"format": "drivewm-lidar-evaluation", "version": 1, **result})
     return result
+
+
+def _is_shipped(run: Run) -> bool:
+    """Whether all that perceives in the run is as it was shipped."""
+    stages = [stage for stage in ("jepa", "objects", "tokenizer") if run.has(stage)]
+    return run.identity(*stages) == SHIPPED.identity(*stages)
