@@ -2,11 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 # From another folder, since pyenv starts no Python here if it lacks the one in .python-version.
 ENVIRONMENTS := cd / && $(PYTHON) "$(CURDIR)/tools/environments.py"
+IN_3_12 := [ ! -x .venv-3.12/bin/python ] || .venv-3.12/bin/python
 # Two processes of one thread each are quicker than one of two.
 PYTEST := -m pytest --numprocesses 2 --dist loadfile
-test sweep: export OMP_NUM_THREADS = 1
+test test-slow: export OMP_NUM_THREADS = 1
 
-.PHONY: demo test sweep lint pins environments
+.PHONY: demo test test-slow lint pins environments
 
 demo:
 	@$(ENVIRONMENTS) demo
@@ -16,11 +17,12 @@ environments:
 	@$(ENVIRONMENTS) test
 
 test: environments
-	$(BIN)/python $(PYTEST) -m "not needs and not pretend_cuda"
-	[ ! -x .venv-3.12/bin/python ] || .venv-3.12/bin/python $(PYTEST) -m needs
+	$(BIN)/python $(PYTEST) -m "not needs and not slow"
+	$(IN_3_12) $(PYTEST) -m "needs and not slow"
 
-sweep: environments
-	$(BIN)/python $(PYTEST) -m pretend_cuda
+test-slow: environments
+	$(BIN)/python $(PYTEST) -m "slow and not needs"
+	$(IN_3_12) $(PYTEST) -m "slow and needs"
 
 lint: environments
 	$(BIN)/ruff check .

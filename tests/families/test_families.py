@@ -48,6 +48,7 @@ def test_the_planner_drives_on_another_family(run, short_route, tmp_path):
     assert result["crashed"] == 0 and not result["faults"]
 
 
+@pytest.mark.slow
 def test_the_study_fills_its_table(offline, short_route, tmp_path, capsys):
     jobs = [f"--only={job}" for job in families.JOBS if job != "shipped"]
     rig = "rig={lidar: {channels: 32, columns: 468}, cameras: [{name: front}], rate_hz: 2}"

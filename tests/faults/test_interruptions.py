@@ -90,6 +90,7 @@ def survives_kills(name, folder, most_changes, **options):
         shutil.rmtree(out)
 
 
+@pytest.mark.slow
 def test_training_survives_kills(logs, offline, tmp_path):
     saving = [f"train.{stage}.save_every_s=0" for stage in drivewm.training.config.STAGES]
     survives_kills(
@@ -97,10 +98,12 @@ def test_training_survives_kills(logs, offline, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_collect_survives_kills(tmp_path):
     survives_kills("collect", tmp_path, 30, config="smoke", limit=3)
 
 
+@pytest.mark.slow
 def test_drive_survives_kills(street, tmp_path):
     routes = write_scenarios(tmp_path / "routes.json", [street().model_copy(update={"seed": n}) for n in range(6)])
     survives_kills("drive", tmp_path, 3, agent="blind", routes=routes)

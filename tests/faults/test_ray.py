@@ -14,6 +14,7 @@ import drivewm
 SEALED = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_workers_gives_the_same_files(logs, run, tmp_path):
     if not find_spec("ray") or not shutil.which("unshare") or subprocess.run([*SEALED, "true"]).returncode:
         pytest.skip("needs ray, and a network namespace to keep it on loopback")

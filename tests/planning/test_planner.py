@@ -108,7 +108,7 @@ def test_only_the_best_few_get_rollouts_of_their_own(street):
 
 
 def test_the_shipped_forecast_avoids_what_the_frozen_present_hits(street):
-    model, hazard = load_model(device="cpu"), HiddenPedestrian(at=50)
+    model, hazard = load_model(device="cpu"), HiddenPedestrian(at=50, speed=2, lead=0)
     assert drive(lambda: Planner(model), street(hazard), blocked_s=50).succeeded
     assert any(
         "collision" in kind

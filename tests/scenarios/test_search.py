@@ -47,6 +47,7 @@ def test_collect_and_route_files_take_the_suite(found, tmp_path):
     assert drivewm.load_routes(exported) == drivewm.load_routes(found["out"])
 
 
+@pytest.mark.slow
 def test_workers_and_resuming_change_nothing(found, tmp_path):
     drivewm.search_scenarios(out=tmp_path, agent="blind", episodes=10, shrink=False, video=False)
     again = drivewm.search_scenarios(out=tmp_path, workers=2, video=False, **OPTIONS)

@@ -24,7 +24,7 @@ from drivewm.training import loop
 from drivewm.training.config import STAGES
 from drivewm.world.families.loading import ON_VIEWS
 
-pytestmark = pytest.mark.pretend_cuda
+pytestmark = pytest.mark.slow
 QUICK = ["sampling.passes=1", "sampling.decoder_steps=1"]
 
 

@@ -14,6 +14,7 @@ import drivewm
 from drivewm.core.checkpoint import Run, read_tensors
 from drivewm.training.config import STAGES
 
+pytestmark = pytest.mark.slow
 WAYS = {"copies": ["accumulate=2"], "shards": ["accumulate=2", "shard=true", "recompute=true"]}
 
 

@@ -62,7 +62,7 @@ def test_a_worker_is_sent_no_network_and_draws_the_same(stage, job):
 STARTS = [*(("forkserver", stage) for stage in STAGES), ("spawn", "paths"), ("spawn", "jepa-ac")]
 
 
-@pytest.mark.pretend_cuda
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "stage"), STARTS)
 def test_a_worker_process_draws_the_same(method, stage, job, monkeypatch):
     if method not in multiprocessing.get_all_start_methods():
@@ -79,7 +79,7 @@ def test_jepa_ac_can_be_sent_to_a_process(run):
 
 
 @pytest.mark.parametrize(
-    ("name", "workers"), [("000000.bin", 0), pytest.param("000001.bin", 1, marks=pytest.mark.pretend_cuda)]
+    ("name", "workers"), [("000000.bin", 0), pytest.param("000001.bin", 1, marks=pytest.mark.slow)]
 )
 def test_a_skipped_file_is_in_the_result(name, workers, real_data, tmp_path, monkeypatch):
     def interrupt(step, schedule, real=loop.one_cycle):
