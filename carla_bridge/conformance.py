@@ -100,8 +100,10 @@ def _sensors(simulator: CarlaSimulator, scenario: Scenario) -> Iterator[Finding]
 
     (across,), _, (depth,) = camera.project(box["centre"])
     rows, columns = np.nonzero((frame.semantics[camera.name] == Tag.CAR) & (frame.depths[camera.name] < depth + 3))
-    beyond_bonnet = frame.depths[camera.name][rows, columns] > 4
-    error = abs(columns[beyond_bonnet].mean() - across) if beyond_bonnet.any() else math.inf
+    depths = frame.depths[camera.name][rows, columns]
+    # Not the ego's bonnet, nor what is parked beside the road.
+    own = (depths > 4) & (abs(columns - camera.width / 2) * depths / camera.focal_length < 3)
+    error = abs(columns[own].mean() - across) if own.any() else math.inf
     yield "camera_agrees_with_labels", error < 6, f"{error:.1f} pixels off"
 
     tick = _drive(simulator, tick, lambda tick: bool(tick.contacts))

@@ -30,6 +30,7 @@ def records(result):
 
 
 @pytest.mark.parametrize("agent", ["expert", "planner", "blind"])
+@pytest.mark.slow
 def test_scores_match_the_embedded_ones(agent, port, short_routes, tmp_path):
     direct = drivewm.drive(agent, short_routes, out=tmp_path / "direct", video=False)
     bridged = drivewm.drive(agent, short_routes, out=tmp_path / "bridged", video=False, sim="carla", port=port)
@@ -123,6 +124,7 @@ def wait_for(out, pattern, process):
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 def test_a_killed_server_loses_no_finished_route(serving, port, short_routes, tmp_path):
     with serving() as server, start_drive(server.port, short_routes, tmp_path, "carla.timeout_s=5") as drive:
         wait_for(tmp_path, "routes/0000.json", drive)
@@ -135,6 +137,7 @@ def test_a_killed_server_loses_no_finished_route(serving, port, short_routes, tm
     assert (tmp_path / "routes" / "0000.json").read_bytes() == first
 
 
+@pytest.mark.slow
 def test_a_server_from_carla_root_is_restarted_after_a_crash_and_ends_with_the_run(
     short_routes, tmp_path, monkeypatch
 ):
@@ -144,7 +147,7 @@ def test_a_server_from_carla_root_is_restarted_after_a_crash_and_ends_with_the_r
     )
     launcher.chmod(0o755)
     monkeypatch.setenv("CARLA_ROOT", str(tmp_path))
-    with start_drive(port, short_routes, tmp_path / "out", "carla.timeout_s=15", "--limit", "2") as drive:
+    with start_drive(port, short_routes, tmp_path / "out", "carla.timeout_s=8", "--limit", "2") as drive:
         wait_for(tmp_path, "out/routes/0000.json", drive)
         started = (tmp_path / "pids").read_text().split()
         subprocess.run(["kill", "-9", started[-1]], check=True)

@@ -35,6 +35,7 @@ def test_it_finds_the_sign_of_latitude_even_near_the_equator(flipped, y):
 
 
 @pytest.mark.parametrize(("sim", "track"), [("embedded", "MAP"), ("carla", "SENSORS")])
+@pytest.mark.slow
 def test_our_agent_hosted_in_either_simulator(sim, track, port, short_routes, tmp_path, monkeypatch):
     monkeypatch.setenv("CHALLENGE_TRACK_CODENAME", track)
     result = drivewm.drive(
