@@ -99,7 +99,9 @@ def test_our_lidar_can_be_had_from_the_leaderboards():
     ours, dense = scan(Lidar(**exact)), scan(Lidar(channels=64, columns=936, lowest=np.radians(-30), **exact))
     from scipy.spatial import KDTree
 
-    assert np.mean(KDTree(resample_scan(dense, Lidar())[:, :3]).query(ours[:, :3])[0] < 0.01) > 0.95
+    on_road = ours[abs(ours[:, 2]) < 0.005, :3]  # leaves and glass answer each sweep from another depth
+    assert len(on_road) > 4000
+    assert np.mean(KDTree(resample_scan(dense, Lidar())[:, :3]).query(on_road)[0] < 0.01) > 0.95
 
 
 def test_versions():
