@@ -68,11 +68,7 @@ def test_every_part_runs_on_the_shipped_weights_and_a_rerun_reuses_them(tmp_path
         "overrides": ["sampling.passes=1", "sampling.decoder_steps=1"],
     }
     result = drivewm.eval_world(**options)
-    # One clip need not have room for an edit, so that part gets more.
-    (logs,) = tmp_path.glob("**/episode-00000")
-    more = options | {"out": tmp_path / "edits", "samples": 8, "data": logs.parent, "parts": ["edits"]}
-    figures = result | {"edits": drivewm.eval_world(**more)["edits"]}
-    assert tuple(MEASURES) == PARTS and [part for part in PARTS if "skipped" in figures[part]] == ["video"]
+    assert tuple(MEASURES) == PARTS and [part for part in PARTS if "skipped" in result[part]] == ["video"]
     assert result["video"]["skipped"].startswith("too few frames for a Fréchet distance")
     assert not [name for name in result["video"] if name.startswith("frechet")]
     assert result["forecast"]["drivable_iou"] > 0.6 and "flicker_of_preview" in result["video"]

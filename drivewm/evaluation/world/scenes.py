@@ -51,7 +51,11 @@ def measure_edits(subject: Subject) -> Figures:
     """Insert a moving vehicle in an empty lane, and remove one that stands."""
     hits: dict[str, list[bool]] = defaultdict(list)
     steps = round(EDIT_S / subject.model.step_s)
-    for seed, moment in enumerate(subject.moments("edits", 0.6, steps, STRAIGHT_ON), subject.seed):
+    # Not every moment has room for an edit, so more are drawn, and it stops when it has enough.
+    wanted = max(round(0.6 * subject.samples), 1)
+    for seed, moment in enumerate(
+        subject.moments("edits", 0.6 + 10 / subject.samples, steps, STRAIGHT_ON), subject.seed
+    ):
         state = edited = subject.state(moment)
         tracks = state.tracks[0][state.tracks[0]["score"] > 0]
         x, y, _ = tracks["centre"].T
@@ -68,6 +72,8 @@ def measure_edits(subject: Subject) -> Figures:
                 hits[f"removed_vehicle_is_gone{suffix}"] += [
                     (np.hypot(*(places - at).T) > 2).all() for at in removed
                 ]
+        if not (wanted := wanted - (edited is not state)):
+            break
     figures: Figures = {name: share(values) for name, values in sorted(hits.items()) if values}
     counts = {
         "insertions": len(hits["inserted_vehicle_drives_on"]),
