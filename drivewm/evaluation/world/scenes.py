@@ -52,7 +52,7 @@ def measure_edits(subject: Subject) -> Figures:
     hits: dict[str, list[bool]] = defaultdict(list)
     steps = round(EDIT_S / subject.model.step_s)
     # Not every moment has room for an edit, so more are drawn, and it stops when it has enough.
-    wanted = max(round(0.6 * subject.samples), 1)
+    wanted = subject.count(0.6)
     for seed, moment in enumerate(
         subject.moments("edits", 0.6 + 10 / subject.samples, steps, STRAIGHT_ON), subject.seed
     ):
